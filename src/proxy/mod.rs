@@ -1,0 +1,1 @@
+//! A plain reverse proxy as a tower service.
