@@ -1,3 +1,14 @@
 //! What the tests, the demo and the benchmark share. None of it ships in the binary.
 
+mod caller;
+pub mod client;
+mod gateway;
+pub mod record;
 pub mod redis;
+pub mod standin;
+mod wait;
+
+pub use caller::{Caller, Scheme};
+pub use client::Reply;
+pub use gateway::Gateway;
+pub use wait::{PATIENCE, eventually, patiently};

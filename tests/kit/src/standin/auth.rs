@@ -1,0 +1,108 @@
+//! Credentials. A token spells out its project and role, so there is nothing to register.
+
+use http::header::{AUTHORIZATION, COOKIE};
+use serde_json::json;
+
+use super::answer::Answer;
+use super::call::Call;
+
+const TOKEN_PREFIX: &str = "t0ps3cret-";
+const NIL_UUID: &str = "00000000-0000-0000-0000-000000000000";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Project(pub u32);
+
+impl Project {
+    /// Where a browser lands when its query names no project.
+    pub const DEFAULT: Self = Self(0);
+    pub const A: Self = Self(1);
+    pub const B: Self = Self(2);
+
+    /// The project's UUID.
+    pub fn id(self) -> String {
+        format!("0a000000-0000-7000-8000-{:012x}", self.0)
+    }
+
+    /// A token that is good under any scheme.
+    pub fn token(self, role: Role) -> String {
+        format!("{TOKEN_PREFIX}{}.{}", self.0, role as usize)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Editor,
+    /// Reads, and does not write.
+    Viewer,
+    /// A custom role that writes, and reads nothing.
+    WriteOnly,
+    /// A custom role that is an editor but for transcripts.
+    NoTranscripts,
+    /// Its token is no longer good.
+    Expired,
+}
+
+impl Role {
+    const ALL: [Self; 5] = [
+        Self::Editor,
+        Self::Viewer,
+        Self::WriteOnly,
+        Self::NoTranscripts,
+        Self::Expired,
+    ];
+
+    pub(super) fn may_read(self) -> Result<(), Answer> {
+        permit(self != Self::WriteOnly)
+    }
+
+    pub(super) fn may_write(self) -> Result<(), Answer> {
+        permit(self != Self::Viewer)
+    }
+
+    pub(super) fn may_read_transcripts(self) -> Result<(), Answer> {
+        permit(matches!(self, Self::Editor | Self::Viewer))
+    }
+}
+
+pub(super) fn authenticate(call: &Call) -> Result<(Project, Role), Answer> {
+    identify(call).ok_or_else(|| Answer::error(401, json!({"message": "Unauthorized"})))
+}
+
+fn identify(call: &Call) -> Option<(Project, Role)> {
+    let (scheme, token) = match call.headers.get(AUTHORIZATION) {
+        Some(value) => {
+            let value = value.to_str().ok()?;
+            value.split_once(' ').unwrap_or(("ApiKey", value))
+        }
+        None => ("Bearer", access_cookie(call)?),
+    };
+    let (project, role) = token.strip_prefix(TOKEN_PREFIX)?.split_once('.')?;
+    let project = Project(project.parse().ok()?);
+    let role = *Role::ALL.get(role.parse::<usize>().ok()?)?;
+    let project = match (scheme, call.param("project_id")) {
+        (_, Some("null" | NIL_UUID)) => return None,
+        ("ApiKey" | "Secret", _) => project,
+        ("Bearer", None) => Project::DEFAULT,
+        ("Bearer", Some(id)) if id == project.id() => project,
+        _ => return None,
+    };
+    (role != Role::Expired).then_some((project, role))
+}
+
+fn access_cookie(call: &Call) -> Option<&str> {
+    let lines = call.headers.get_all(COOKIE).into_iter();
+    lines
+        .filter_map(|line| line.to_str().ok())
+        .flat_map(|line| line.split(';'))
+        .find_map(|cookie| cookie.trim().strip_prefix("sAccessToken="))
+}
+
+fn permit(permitted: bool) -> Result<(), Answer> {
+    const FORBIDDEN: &str =
+        "You do not have access to perform this action. Please contact your organization admin.";
+    if permitted {
+        Ok(())
+    } else {
+        Err(Answer::error(403, FORBIDDEN))
+    }
+}
