@@ -67,7 +67,7 @@ impl Route {
 }
 
 /// A request that reached the API.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub route: Route,
     /// The kind of the replica that it reached.

@@ -194,6 +194,16 @@ impl Held {
         self.tell(outcome);
     }
 
+    /// Answers a header write with the row as it stands, and writes nothing. The API does so when
+    /// the name sent was the row's as it looked, and another write committed before its own.
+    pub fn overtaken(mut self) {
+        self.call = Arc::new(Call {
+            body: r#"{"name":null}"#.into(),
+            ..Call::clone(&self.call)
+        });
+        self.release();
+    }
+
     /// Answers with this status, whether or not the call has taken effect.
     pub fn fail(&mut self, status: u16) {
         let answer = Answer::server_error(status).into_response(&self.call.headers);

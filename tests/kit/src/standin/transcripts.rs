@@ -38,8 +38,10 @@ struct Transcript {
 impl Records {
     pub(super) fn set_state(&mut self, state: Transcripts) {
         self.state = state;
-        for transcript in self.sessions.values_mut() {
-            transcript.visible = transcript.records.len();
+        if state != Transcripts::Lagging {
+            for transcript in self.sessions.values_mut() {
+                transcript.visible = transcript.records.len();
+            }
         }
     }
 
