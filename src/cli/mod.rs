@@ -1,1 +1,3 @@
 //! The command line.
+#[allow(dead_code)]
+mod server;

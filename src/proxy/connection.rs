@@ -1,0 +1,70 @@
+//! One connection to the upstream, driven by the request that is using it.
+//!
+//! No task stands behind a connection. That spares two hand-overs between tasks for each request,
+//! and a request that is dropped half way takes its connection with it.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::task::{Context, Waker};
+
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use hyper::client::conn::{TrySendError, http1};
+use hyper_util::rt::TokioIo;
+
+use super::RequestBody;
+use super::connector::Connector;
+
+pub(super) struct Connection<B> {
+    sender: http1::SendRequest<B>,
+    /// Moves the bytes. `None` once the connection has closed.
+    driver: Option<BoxFuture<'static, hyper::Result<()>>>,
+}
+
+impl<B: RequestBody> Connection<B> {
+    pub(super) async fn open(connector: &Connector) -> io::Result<Self> {
+        let socket = TokioIo::new(connector.connect().await?);
+        let (sender, driver) = http1::handshake(socket).await.map_err(io::Error::other)?;
+        Ok(Self {
+            sender,
+            driver: Some(Box::pin(driver.with_upgrades())),
+        })
+    }
+
+    /// Reads and writes what it can. A failure reaches the request or the body that it concerns.
+    pub(super) fn drive(&mut self, cx: &mut Context<'_>) {
+        if let Some(driver) = &mut self.driver
+            && Pin::new(driver).poll(cx).is_ready()
+        {
+            self.driver = None;
+        }
+    }
+
+    /// Whether the last exchange is complete in both directions, and the upstream has not closed.
+    pub(super) fn is_reusable(&mut self) -> bool {
+        self.drive(&mut Context::from_waker(Waker::noop()));
+        self.sender.is_ready()
+    }
+
+    /// The error holds the request if none of it was written.
+    pub(super) async fn send(
+        &mut self,
+        request: Request<B>,
+    ) -> Result<Response<Incoming>, TrySendError<Request<B>>> {
+        let mut answer = pin!(self.sender.try_send_request(request));
+        poll_fn(|cx| {
+            self.drive(cx);
+            answer.as_mut().poll(cx)
+        })
+        .await
+    }
+
+    /// Drives the connection until hyper lets go of the socket.
+    pub(super) async fn finish(self) {
+        if let Some(driver) = self.driver {
+            let _ = driver.await;
+        }
+    }
+}

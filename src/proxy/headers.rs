@@ -1,0 +1,117 @@
+//! What changes in a message's head from one hop to the next.
+
+use http::header::{
+    CONNECTION, CONTENT_LENGTH, COOKIE, Entry, HOST, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE,
+    TRANSFER_ENCODING, UPGRADE,
+};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Version};
+use http_body::Body;
+
+const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+
+fn is_hop_by_hop(name: &HeaderName) -> bool {
+    [
+        CONNECTION,
+        TRANSFER_ENCODING,
+        UPGRADE,
+        TE,
+        PROXY_AUTHENTICATE,
+        PROXY_AUTHORIZATION,
+    ]
+    .contains(name)
+        || matches!(name.as_str(), "keep-alive" | "proxy-connection")
+}
+
+/// Removes the headers that concern one connection alone, among them those that any `Connection`
+/// line names (RFC 9110, 7.6.1).
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    // Most messages have none, and one pass over the names is cheaper than a look-up for each.
+    let mut doomed: Vec<_> = headers
+        .keys()
+        .filter(|name| is_hop_by_hop(name))
+        .cloned()
+        .collect();
+    if doomed.is_empty() {
+        return;
+    }
+    doomed.extend(tokens(headers, CONNECTION).filter_map(|name| HeaderName::from_bytes(name).ok()));
+    // A length sent beside a transfer coding does not describe the body (RFC 9112, 6.3).
+    if doomed.contains(&TRANSFER_ENCODING) {
+        doomed.push(CONTENT_LENGTH);
+    }
+    for name in doomed {
+        headers.remove(name);
+    }
+}
+
+/// The comma-separated items on every line of the header `name`.
+pub(super) fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
+    let lines = headers.get_all(name).into_iter();
+    lines.flat_map(|line| {
+        line.as_bytes()
+            .split(|&byte| byte == b',')
+            .map(<[u8]>::trim_ascii)
+    })
+}
+
+/// Strips a request's hop-by-hop headers, and declares a body of unknown length again for the next
+/// hop: hyper would otherwise drop it from a GET.
+pub(super) fn reframe<B: Body>(request: &mut Request<B>) {
+    let is_unsized = request.body().size_hint().exact().is_none();
+    let headers = request.headers_mut();
+    let codings = is_unsized.then(|| join(headers.get_all(TRANSFER_ENCODING), b", "));
+    strip_hop_by_hop(headers);
+    if let Some(codings) = codings
+        && !headers.contains_key(CONTENT_LENGTH)
+    {
+        let chunked = HeaderValue::from_static("chunked");
+        headers.insert(TRANSFER_ENCODING, codings.unwrap_or(chunked));
+    }
+}
+
+/// Makes an HTTP/2 request an HTTP/1.1 one: `Host` from `:authority`, a target in origin form and
+/// a single `Cookie` line (RFC 9113, 8.2.3 and 8.3.1). Leaves any other request alone.
+pub(crate) fn translate_http2<B>(request: &mut Request<B>) {
+    if request.version() != Version::HTTP_2 {
+        return;
+    }
+    *request.version_mut() = Version::HTTP_11;
+    let authority = request.uri().authority();
+    if let Some(host) = authority.and_then(|host| HeaderValue::from_str(host.as_str()).ok()) {
+        request.headers_mut().insert(HOST, host);
+    }
+    if let Some(target) = request.uri().path_and_query() {
+        *request.uri_mut() = target.clone().into();
+    }
+    if let Some(cookies) = join(request.headers().get_all(COOKIE), b"; ") {
+        request.headers_mut().insert(COOKIE, cookies);
+    }
+}
+
+/// Leaves one `X-Forwarded-For` line, which ends with `client`.
+pub(super) fn append_forwarded_for(headers: &mut HeaderMap, client: &HeaderValue) {
+    match headers.entry(X_FORWARDED_FOR) {
+        Entry::Vacant(entry) => {
+            entry.insert(client.clone());
+        }
+        Entry::Occupied(mut entry) => {
+            if let Some(chain) = join(entry.iter().chain([client]), b", ") {
+                entry.insert(chain);
+            }
+        }
+    }
+}
+
+/// One line out of several, or `None` out of none.
+fn join<'a>(
+    lines: impl IntoIterator<Item = &'a HeaderValue>,
+    separator: &[u8],
+) -> Option<HeaderValue> {
+    let mut lines = lines.into_iter();
+    let mut joined = lines.next()?.as_bytes().to_vec();
+    for line in lines {
+        joined.extend_from_slice(separator);
+        joined.extend_from_slice(line.as_bytes());
+    }
+    HeaderValue::try_from(joined).ok()
+}
