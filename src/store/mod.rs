@@ -4,11 +4,18 @@
 //! *note* with the lease, and the note outlives the lease: whoever takes over is handed the notes
 //! of every holder that never committed.
 
+mod embedded;
+mod layout;
+mod redis;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+
+pub use self::embedded::Embedded;
+pub use self::redis::{Health, InvalidRedisUrl, Primary, Redis, RedisUrl};
 
 /// Where leases and ledgers are kept.
 ///

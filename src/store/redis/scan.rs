@@ -1,0 +1,59 @@
+//! Reading every ledger, a page at a time from each primary in turn.
+
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use redis::RedisResult;
+
+use super::KEY_PREFIX;
+use super::link::Links;
+use super::url::Host;
+use crate::store::Error;
+use crate::store::layout::{self, Ledgers};
+
+const PAGE: usize = 1000;
+
+pub(super) fn ledgers(links: &Links) -> BoxStream<'_, Result<(String, Bytes), Error>> {
+    stream::once(links.dialer.primaries())
+        .map_err(Error::new)
+        .map_ok(move |hosts| stream::iter(hosts).flat_map(move |host| pages(links, host)))
+        .try_flatten()
+        .map_ok(stream::iter)
+        .try_flatten()
+        .boxed()
+}
+
+/// A cursor means something only to the server that gave it, so it gets a connection of its own.
+fn pages(links: &Links, host: Host) -> impl Stream<Item = Result<Ledgers, Error>> {
+    let unread = format!("cannot read the sessions on {host}");
+    let node = async move { links.dialer.node(&host).await };
+    let pages = move |node| {
+        stream::try_unfold((node, Some(0_u64)), move |(mut node, cursor)| async move {
+            let Some(cursor) = cursor else {
+                return Ok(None);
+            };
+            let (cursor, keys) = redis::cmd("SCAN")
+                .arg((cursor, "MATCH", format!("{KEY_PREFIX}*"), "COUNT", PAGE))
+                .query_async(&mut node)
+                .await?;
+            let next = Some(cursor).filter(|&cursor| cursor != 0);
+            RedisResult::Ok(Some((read(links, keys).await?, (node, next))))
+        })
+    };
+    stream::once(node)
+        .map_ok(pages)
+        .try_flatten()
+        .map_err(move |error| Error::new(format!("{unread}: {error}")))
+}
+
+async fn read(links: &Links, keys: Vec<Bytes>) -> RedisResult<Ledgers> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let names: Vec<&[u8]> = keys.iter().map(|key| &key[..]).collect();
+    let values: Vec<Option<Bytes>> = links.query(redis::cmd("MGET").arg(names)).await?;
+    let ledgers = keys.iter().zip(values).filter_map(|(key, value)| {
+        layout::listed(&String::from_utf8_lossy(&key[KEY_PREFIX.len()..]), value?)
+    });
+    Ok(ledgers.collect())
+}

@@ -1,1 +1,0 @@
-//! Real Redis servers on free loopback ports.

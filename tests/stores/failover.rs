@@ -1,0 +1,186 @@
+//! Sentinel and Cluster, while their servers fail.
+
+use futures_util::StreamExt;
+use nameguard::store::Store;
+use testkit::redis::{Cluster, Redis, Sentinel};
+
+use crate::support::*;
+
+async fn holds(server: &Redis, id: &str) -> bool {
+    let keys: Vec<String> = server.query(&["KEYS", &format!("nameguard:{id}")]).await;
+    !keys.is_empty()
+}
+
+#[tokio::test]
+async fn sentinel_replaces_a_frozen_primary_while_a_sentinel_is_dead() {
+    let deployment = Sentinel::start().await;
+    let store = connect(&deployment.url());
+    put(&store, "s", "kept").await;
+    take(&store, "s", bid(1, "note")).await;
+    deployment.settle().await;
+    deployment.sentinels[0].kill().await;
+    deployment.primary().await.freeze();
+
+    recovers(&store, "other").await;
+    let grant = take(&store, "s", forced(2, "")).await;
+    assert_eq!(
+        (grant.ledger, grant.abandoned),
+        ("kept".into(), vec!["note".into()])
+    );
+}
+
+#[tokio::test]
+async fn the_store_leaves_a_replaced_primary_that_still_takes_writes() {
+    let deployment = Sentinel::start_secured().await;
+    let store = connect(&deployment.url());
+    put(&store, "s", "kept").await;
+    deployment.settle().await;
+    let old = deployment.primary().await;
+    // Without these, Sentinel cannot demote it or drop its clients.
+    old.run(&[
+        "ACL",
+        "SETUSER",
+        "default",
+        "-slaveof",
+        "-replicaof",
+        "-client",
+    ])
+    .await;
+    deployment.begin_failover().await;
+    let new = deployment.successor_of(old).await;
+
+    eventually("writes reach the new primary", async || {
+        try_put(&store, "after", "x").await && holds(new, "after").await
+    })
+    .await;
+    assert_eq!(old.info("replication", "role").await, "master");
+    let primaries = store.primaries().await.unwrap();
+    assert_eq!(primaries[0].address, format!("127.0.0.1:{}", new.port()));
+}
+
+#[tokio::test]
+async fn a_service_that_sentinel_does_not_know_is_named() {
+    let deployment = Sentinel::start().await;
+    let error = connect(&format!("{}-typo", deployment.url()))
+        .peek("s")
+        .await
+        .unwrap_err();
+    assert!(error.to_string().contains("no such service"), "{error}");
+    assert!(error.to_string().contains("names-typo"), "{error}");
+}
+
+#[tokio::test]
+async fn a_cluster_replaces_a_killed_primary_and_then_a_frozen_one() {
+    let cluster = Cluster::start().await;
+    let store = connect(&cluster.url());
+    let ids: Vec<_> = (0..30).map(|n| format!("s{n}")).collect();
+    for id in &ids {
+        put(&store, id, id).await;
+    }
+    cluster.settle().await;
+
+    for shard in [0, 1] {
+        match shard {
+            0 => cluster.shards[shard][0].kill().await,
+            _ => cluster.shards[shard][0].freeze(),
+        }
+        for id in &ids {
+            recovers(&store, &format!("{shard}-{id}")).await;
+        }
+        for id in &ids {
+            eventually("the ledger is back", async || store.peek(id).await.is_ok()).await;
+            assert_eq!(ledger(&store, id).await, id);
+        }
+    }
+    assert_eq!(scan(&store).await.len(), 3 * ids.len());
+    let primaries = store.primaries().await.unwrap();
+    assert_eq!(
+        primaries
+            .iter()
+            .filter(|primary| primary.health.is_ok())
+            .count(),
+        3
+    );
+}
+
+#[tokio::test]
+async fn a_cluster_that_has_lost_a_shard_serves_and_scans_the_rest() {
+    let cluster = Cluster::start().await;
+    let store = connect(&cluster.url());
+    for n in 0..30 {
+        put(&store, &format!("s{n}"), "x").await;
+    }
+    for node in cluster.nodes() {
+        node.run(&["CONFIG", "SET", "cluster-require-full-coverage", "no"])
+            .await;
+    }
+    let [primary, replica] = &cluster.shards[1];
+    let lost: usize = primary.query(&["DBSIZE"]).await;
+    replica.kill().await;
+    primary.kill().await;
+
+    let listed: Vec<_> = store.scan().collect().await;
+    let (good, bad): (Vec<_>, Vec<_>) = listed.into_iter().partition(Result::is_ok);
+    assert_eq!((good.len(), bad.len()), (30 - lost, 1), "{bad:?}");
+    assert!(
+        format!("{bad:?}").contains(&primary.port().to_string()),
+        "{bad:?}"
+    );
+    let started_since = connect(&cluster.url());
+    for (id, _) in good.into_iter().flatten() {
+        put(&store, &id, "y").await;
+        put(&started_since, &id, "z").await;
+    }
+}
+
+#[tokio::test]
+async fn a_lease_follows_its_slot_to_another_shard() {
+    let cluster = Cluster::start().await;
+    let store = connect(&cluster.url());
+    take(&store, "s", bid(1, "note")).await;
+    let mut primaries: Vec<_> = cluster.shards.iter().map(|[primary, _]| primary).collect();
+    while !holds(primaries[0], "s").await {
+        primaries.rotate_left(1);
+    }
+    let (from, to) = (primaries[0], primaries[1]);
+    let slot = from
+        .query::<u16>(&["CLUSTER", "KEYSLOT", "nameguard:s"])
+        .await
+        .to_string();
+    let id = async |node: &Redis| node.query::<String>(&["CLUSTER", "MYID"]).await;
+    to.run(&["CLUSTER", "SETSLOT", &slot, "IMPORTING", &id(from).await])
+        .await;
+    from.run(&["CLUSTER", "SETSLOT", &slot, "MIGRATING", &id(to).await])
+        .await;
+    from.run(&[
+        "MIGRATE",
+        "127.0.0.1",
+        &to.port().to_string(),
+        "nameguard:s",
+        "0",
+        "60000",
+    ])
+    .await;
+
+    assert!(store.commit("s", release(1, "midway")).await.unwrap());
+    for node in [to, from] {
+        node.run(&["CLUSTER", "SETSLOT", &slot, "NODE", &id(to).await])
+            .await;
+    }
+    assert_eq!(take(&store, "s", bid(2, "")).await.ledger, "midway");
+}
+
+#[tokio::test]
+async fn a_cluster_node_under_a_plain_url_says_which_url_to_use() {
+    let cluster = Cluster::start().await;
+    let store = connect(&cluster.shards[0][0].url());
+    let mut errors = Vec::new();
+    for n in 0..30 {
+        errors.extend(store.peek(&format!("s{n}")).await.err());
+    }
+    assert!(
+        errors[0].to_string().contains("redis+cluster://"),
+        "{}",
+        errors[0]
+    );
+}

@@ -1,0 +1,8 @@
+//! The stores, against real servers and files.
+
+mod contract;
+mod embedded;
+mod failover;
+mod redis;
+mod redis_url;
+mod support;
