@@ -1,0 +1,33 @@
+//! Opens the store that the settings name.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::store::{self, Embedded, Redis, RedisUrl, Store};
+
+/// Where the records are.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    Redis(&'a RedisUrl),
+    Embedded(&'a Path),
+}
+
+impl Place<'_> {
+    /// For a gateway: creates an embedded store that is not there.
+    pub(super) fn open(self) -> Result<Arc<dyn Store>, store::Error> {
+        Ok(match self {
+            Self::Redis(url) => Arc::new(Redis::new(url.clone())?),
+            Self::Embedded(folder) => Arc::new(Embedded::open(folder)?),
+        })
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Redis(url) => url.fmt(out),
+            Self::Embedded(folder) => folder.display().fmt(out),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Fills in the flags that were not given, from the environment and then the settings file.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, Command, Parser};
+
+use super::{Settings, environment, file};
+
+/// A setting's value from somewhere other than the command line.
+pub(super) struct Supplied {
+    /// The flag's id, as in `admin_listen`.
+    pub(super) key: String,
+    pub(super) value: String,
+    /// Where the user wrote it, for messages.
+    pub(super) origin: String,
+}
+
+/// Parses the command line and the settings behind it, or exits with the reason.
+pub(in crate::cli) fn parse<C: Parser>() -> C {
+    let mut arguments: Vec<OsString> = env::args_os().collect();
+    let mut cli = C::command();
+    let given = cli
+        .try_get_matches_from_mut(&arguments)
+        .unwrap_or_else(|error| hide_passwords(error, &arguments).exit());
+    if let Some((name, given)) = given.subcommand()
+        && let Some(command) = cli.find_subcommand(name)
+        && takes(command, "config")
+    {
+        let flags = missing_flags(command, given).unwrap_or_else(|error| {
+            clap::Error::raw(ErrorKind::InvalidValue, format!("{error:#}\n")).exit()
+        });
+        // Straight after the subcommand, so that they come before any `--`.
+        arguments.splice(2..2, flags.into_iter().map(OsString::from));
+    }
+    C::parse_from(arguments)
+}
+
+fn takes(command: &Command, key: &str) -> bool {
+    command
+        .get_arguments()
+        .any(|argument| argument.get_id() == key)
+}
+
+fn missing_flags(command: &Command, given: &ArgMatches) -> anyhow::Result<Vec<String>> {
+    let config = given.get_one::<PathBuf>("config");
+    let settings = Settings::augment_args(Command::new("nameguard"));
+    let variables = environment::read()?;
+    let named = variables.iter().find(|variable| variable.key == "config");
+    let keys = match config
+        .cloned()
+        .or(named.map(|variable| variable.value.as_str().into()))
+    {
+        Some(path) => file::read(&path)?,
+        None => Vec::new(),
+    };
+
+    let typed = given.ids().map(|id| id.as_str());
+    let mut decided: Vec<&str> = typed
+        .filter(|id| given.value_source(id) == Some(ValueSource::CommandLine))
+        .map(choice)
+        .collect();
+    let mut flags = Vec::new();
+    for source in [&variables, &keys] {
+        for (index, supplied) in source.iter().enumerate() {
+            let flag = flag(&settings, supplied).with_context(|| supplied.origin.clone())?;
+            let choice = choice(&supplied.key);
+            if let Some(rival) = source[..index]
+                .iter()
+                .find(|it| self::choice(&it.key) == choice)
+            {
+                bail!(
+                    "{} and {} both set the {choice}; remove one",
+                    rival.origin,
+                    supplied.origin
+                );
+            }
+            if takes(command, &supplied.key) && !decided.contains(&choice) {
+                decided.push(choice);
+                flags.push(flag);
+            }
+        }
+    }
+    Ok(flags)
+}
+
+/// What a key decides. Naming either store overrides both in a weaker source.
+fn choice(key: &str) -> &str {
+    match key {
+        "redis" | "data_dir" => "store",
+        key => key,
+    }
+}
+
+/// The flag that says the same, once the setting's own parser has accepted the value.
+fn flag(settings: &Command, supplied: &Supplied) -> anyhow::Result<String> {
+    let keys: Vec<_> = settings
+        .get_arguments()
+        .map(|setting| setting.get_id().as_str())
+        .collect();
+    let Some(setting) = settings
+        .get_arguments()
+        .find(|it| it.get_id() == &supplied.key)
+    else {
+        match keys
+            .iter()
+            .find(|key| strsim::damerau_levenshtein(key, &supplied.key) <= 2)
+        {
+            Some(key) => bail!("there is no such setting; did you mean `{key}`?"),
+            None => bail!("there is no such setting; they are {}", keys.join(", ")),
+        }
+    };
+    let flag = format!("--{}={}", supplied.key.replace('_', "-"), supplied.value);
+    match settings.clone().try_get_matches_from(["nameguard", &flag]) {
+        Ok(_) => Ok(flag),
+        Err(error) => bail!(objection(setting, &error)),
+    }
+}
+
+/// What is wrong with a value, without the value, which may hold a password.
+fn objection(setting: &Arg, error: &clap::Error) -> String {
+    if let Some(cause) = std::error::Error::source(error) {
+        return cause.to_string();
+    }
+    let choices = setting.get_possible_values();
+    let choices: Vec<_> = choices.iter().map(|choice| choice.get_name()).collect();
+    format!("expected one of {}", choices.join(", "))
+}
+
+/// clap quotes the argument that it objects to, and a URL may hold a password.
+fn hide_passwords(error: clap::Error, arguments: &[OsString]) -> clap::Error {
+    let shown = error.to_string();
+    let mut hidden = shown.clone();
+    for argument in arguments
+        .iter()
+        .skip(1)
+        .map(|argument| argument.to_string_lossy())
+    {
+        let value = match argument.split_once('=') {
+            Some((flag, value)) if flag.starts_with("--") => value,
+            _ => &argument,
+        };
+        if value.contains(['@', '?']) || value.contains("://") {
+            hidden = hidden.replace(value, "<URL>");
+        }
+    }
+    match hidden.strip_prefix("error: ") {
+        Some(message) if hidden != shown => clap::Error::raw(error.kind(), message),
+        _ => error,
+    }
+}
