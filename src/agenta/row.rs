@@ -1,0 +1,28 @@
+use serde::Deserialize;
+
+use crate::naming::{Row, trim};
+
+/// Reads the answer to a read or a header write. There is no row if the session is absent or killed.
+pub fn read_row(json: &[u8]) -> serde_json::Result<Option<Row>> {
+    #[derive(Deserialize)]
+    struct Answer {
+        // Required, so that some other service's `{}` is not taken for a missing row.
+        #[serde(deserialize_with = "Option::deserialize")]
+        stream: Option<Stream>,
+    }
+
+    #[derive(Deserialize)]
+    struct Stream {
+        id: String,
+        project_id: String,
+        name: Option<String>,
+    }
+
+    let answer: Answer = serde_json::from_slice(json)?;
+    Ok(answer.stream.map(|stream| Row {
+        id: stream.id,
+        project: stream.project_id,
+        // A legacy API stores names untrimmed.
+        name: stream.name.map(|name| trim(&name).to_owned()),
+    }))
+}
