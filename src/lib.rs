@@ -1,7 +1,69 @@
 //! Keeps a stale automatic rename from replacing the name that a person gave an Agenta session.
+//!
+//! [`NameGuardLayer`] wraps any HTTP service that serves or proxies Agenta's API. It judges the
+//! writes that set a session's name, and lets everything else straight through. The `nameguard`
+//! binary is this layer around a [`proxy::Proxy`].
+//!
+//! ```
+//! use std::sync::{Arc, Mutex};
+//!
+//! use axum::extract::State;
+//! use axum::http::Request;
+//! use axum::routing::{get, post};
+//! use axum::{Json, Router};
+//! use nameguard::NameGuardLayer;
+//! use nameguard::store::Embedded;
+//! use serde_json::{Value, json};
+//! use tower::{Layer, ServiceExt};
+//!
+//! // An API with one session, which takes any name from anyone.
+//! type Name = Arc<Mutex<Value>>;
+//!
+//! async fn read(State(name): State<Name>) -> Json<Value> {
+//!     Json(json!({"stream": {"id": "row", "project_id": "project", "name": *name.lock().unwrap()}}))
+//! }
+//!
+//! async fn write(State(name): State<Name>, Json(body): Json<Value>) -> Json<Value> {
+//!     *name.lock().unwrap() = body["name"].clone();
+//!     read(State(name)).await
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), tower::BoxError> {
+//! # let data_dir = tempfile::tempdir()?;
+//! let api = Router::new()
+//!     .route("/sessions/streams/", get(read))
+//!     .route("/sessions/streams/header", post(write).put(write))
+//!     .with_state(Name::default());
+//!
+//! let guard = NameGuardLayer::new(Arc::new(Embedded::open(data_dir.path())?));
+//! let app = Router::new().fallback_service(guard.layer(api));
+//!
+//! let rename = |source: &str, name: &str| {
+//!     Request::post(format!("/sessions/streams/header?session_id=s1&name_source={source}"))
+//!         .header("content-type", "application/json")
+//!         .body(json!({"name": name}).to_string())
+//! };
+//! assert_eq!(app.clone().oneshot(rename("manual", "Q3 plan")?).await?.status(), 200);
+//! assert_eq!(app.clone().oneshot(rename("automatic", "Chat about plans")?).await?.status(), 409);
+//!
+//! guard.drain().await;
+//! # Ok(())
+//! # }
+//! ```
+
+// Each module imports only from those above it.
+pub mod naming;
+
+pub mod agenta;
 
 pub mod store;
 
 pub mod proxy;
 
+pub mod guard;
+
 pub mod cli;
+
+pub use agenta::LegacyAgent;
+pub use guard::{Body, Mode, NameGuard, NameGuardLayer};

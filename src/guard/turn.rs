@@ -1,0 +1,145 @@
+//! One tenure of a session's lease: the ledger as it was granted, worked on, and committed.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::api::Api;
+use super::debt::Debt;
+use super::lease::{Lease, Manner, Place, Setback};
+use super::{Guard, telemetry};
+use crate::naming::{Doubt, FormatError, Ledger, Record, Row, Timestamp};
+use crate::store::Grant;
+
+/// A lease older than this is renewed before an automatic write is sent under it.
+const FRESH: Duration = Duration::from_millis(500);
+/// Holders that keep being taken over never commit, so past this many their notes are stored at once.
+const NOTE_PILE: usize = 8;
+
+/// What every turn for one caller on one session works with.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub(super) guard: &'a Guard,
+    pub(super) api: &'a Api,
+    pub(super) place: &'a Place<'a>,
+}
+
+pub(super) struct Turn<'a> {
+    pub(super) cx: Context<'a>,
+    pub(super) debt: &'a mut Debt,
+    pub(super) ledger: Ledger,
+    /// Whether the row was last seen to agree with the record.
+    pub(super) in_step: bool,
+    /// Whether the ledger had room for this turn's note to become a doubt.
+    pub(super) has_room: bool,
+    pub(super) began: Timestamp,
+    lease: Result<Lease, Setback>,
+}
+
+impl<'a> Turn<'a> {
+    /// Waits for the lease. A turn that does not get it has an empty ledger, and cannot commit.
+    pub(super) async fn take(
+        cx: Context<'a>,
+        debt: &'a mut Debt,
+        note: Option<Doubt>,
+        manner: Manner,
+    ) -> Self {
+        let note = note.as_ref().map(Doubt::encode).unwrap_or_default();
+        let (lease, ledger, notes) = match cx.place.acquire(&note, manner).await {
+            Ok((lease, grant)) => match read_grant(&grant) {
+                Ok(ledger) => (Ok(lease), ledger, grant.abandoned.len()),
+                Err(error) => {
+                    tracing::error!(target: "nameguard", session = cx.api.caller.session(), %error, "cannot read a stored session");
+                    telemetry::count(telemetry::STORE_ERRORS);
+                    (Err(Setback::StoreDown), Ledger::default(), 0)
+                }
+            },
+            Err(setback) => (Err(setback), Ledger::default(), 0),
+        };
+        let has_room = !ledger.doubts.is_full();
+        let mut turn = Self {
+            cx,
+            debt,
+            ledger,
+            in_step: false,
+            has_room,
+            began: cx.guard.now(),
+            lease,
+        };
+        if notes >= NOTE_PILE {
+            turn.save().await;
+        }
+        turn
+    }
+
+    /// Whether the turn holds the lease, as far as it knows.
+    pub(super) fn held(&self) -> Result<(), Setback> {
+        self.lease.as_ref().map(drop).map_err(|setback| *setback)
+    }
+
+    /// Makes sure of a lease that has been held for a while, which spares most late writes.
+    pub(super) async fn confirm(&mut self) -> Result<(), Setback> {
+        if self
+            .lease
+            .as_ref()
+            .is_ok_and(|lease| lease.since.elapsed() > FRESH)
+        {
+            self.save().await;
+        }
+        self.held()
+    }
+
+    pub(super) fn record(&mut self, row: &Row) -> &mut Record {
+        self.ledger.open(row, self.began)
+    }
+
+    /// Stores the ledger and keeps the lease, or finds it lost.
+    pub(super) async fn save(&mut self) {
+        match (self.store(true).await, &mut self.lease) {
+            (Ok(()), Ok(lease)) => lease.since = Instant::now(),
+            (Err(setback), lease) => *lease = Err(setback),
+            (Ok(()), Err(_)) => {}
+        }
+    }
+
+    /// Stores the ledger, with what the debt adds to it, and releases the lease.
+    pub(super) async fn commit(mut self) -> Result<(), Setback> {
+        self.debt.tell(&mut self.ledger.doubts, self.in_step);
+        if self.in_step {
+            self.ledger.doubts.expire(self.began);
+        }
+        self.ledger.forget_idle(self.began);
+        let stored = self.store(false).await;
+        match stored {
+            Ok(()) => self.debt.committed(self.ledger.doubts, self.in_step),
+            Err(_) => self.debt.vigilant = true,
+        }
+        stored
+    }
+
+    async fn store(&self, renew: bool) -> Result<(), Setback> {
+        let lease = self.lease.as_ref().map_err(|setback| *setback)?;
+        self.cx
+            .place
+            .commit(
+                lease,
+                &self.ledger.encode(),
+                self.ledger.life(self.began),
+                renew,
+            )
+            .await
+    }
+}
+
+/// The edit of every holder that never committed becomes a doubt.
+fn read_grant(grant: &Grant) -> Result<Ledger, FormatError> {
+    if grant.took_over {
+        telemetry::count(telemetry::TAKEOVERS);
+    }
+    let mut ledger = Ledger::decode(&grant.ledger)?;
+    for note in grant.abandoned.iter().filter(|note| !note.is_empty()) {
+        ledger.doubts.add(Doubt::decode(note)?);
+        telemetry::count(telemetry::DOUBTS);
+    }
+    Ok(ledger)
+}
