@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use bytes::Bytes;
 use flate2::read::GzDecoder;
 use http::header::{CONTENT_ENCODING, HOST};
-use http::{HeaderMap, HeaderValue, Request, Response};
+use http::{HeaderMap, HeaderValue, Response};
 use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -18,8 +18,11 @@ use tower::BoxError;
 
 use crate::patiently;
 
+/// A request with its whole body.
+pub type Request = http::Request<Full<Bytes>>;
+
 /// Sends the request and reads the whole answer. Panics if there is none.
-pub async fn send(to: SocketAddr, request: Request<Full<Bytes>>) -> Reply {
+pub async fn send(to: SocketAddr, request: Request) -> Reply {
     let what = format!("an answer to {} {}", request.method(), request.uri());
     patiently(&what, try_send(to, request))
         .await
@@ -27,20 +30,20 @@ pub async fn send(to: SocketAddr, request: Request<Full<Bytes>>) -> Reply {
 }
 
 /// Sends the request and reads the whole answer, for as long as it takes.
-pub async fn try_send(to: SocketAddr, request: Request<Full<Bytes>>) -> Result<Reply, BoxError> {
+pub async fn try_send(to: SocketAddr, request: Request) -> Result<Reply, BoxError> {
     Reply::read(open(to, request).await?).await
 }
 
 /// Fetches a path with no credential.
 pub async fn get(from: SocketAddr, path: &str) -> Reply {
-    let request = Request::get(path).body(Full::default());
+    let request = http::Request::get(path).body(Full::default());
     send(from, request.expect("a valid path")).await
 }
 
 /// Sends the request and returns as soon as the answer's head is in.
 pub async fn open<B>(
     to: SocketAddr,
-    mut request: Request<B>,
+    mut request: http::Request<B>,
 ) -> Result<Response<Incoming>, BoxError>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,

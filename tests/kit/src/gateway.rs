@@ -1,15 +1,12 @@
 //! The built binary, as a process.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::{fs, thread};
 
-use bytes::Bytes;
-use http::Request;
-use http_body_util::Full;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -22,8 +19,7 @@ use crate::{Reply, client, eventually, patiently};
 pub struct Gateway {
     pub addr: SocketAddr,
     pub admin: SocketAddr,
-    binary: PathBuf,
-    args: Vec<OsString>,
+    command: Command,
     process: Process,
 }
 
@@ -33,19 +29,34 @@ impl Gateway {
         binary: impl AsRef<Path>,
         args: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Self {
-        let binary = binary.as_ref().to_owned();
-        let args: Vec<_> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
-        let process = Process::spawn(&binary, &args);
-        let listening = process.event("listening").await;
-        let address = |field: &str| {
-            let address = listening[field].as_str().and_then(|text| text.parse().ok());
-            address.unwrap_or_else(|| panic!("no `{field}` address in {listening}"))
-        };
+        Self::start_with_env(binary, args, [("", ""); 0]).await
+    }
+
+    /// As [`start`](Self::start), with these variables added to its environment.
+    pub async fn start_with_env(
+        binary: impl AsRef<Path>,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        env: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        let mut command = Command::new(binary.as_ref());
+        for (variable, _) in std::env::vars_os() {
+            if variable.as_encoded_bytes().starts_with(b"NAMEGUARD_") {
+                command.env_remove(variable);
+            }
+        }
+        command
+            .args(["serve", "--log-format", "json"])
+            .args(["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])
+            .args(args)
+            .envs(env)
+            .stdin(Stdio::null())
+            .stderr(Stdio::piped());
+        let process = Process::spawn(&mut command);
+        let (addr, admin) = process.addresses().await;
         Self {
-            addr: address("listen"),
-            admin: address("admin"),
-            binary,
-            args,
+            addr,
+            admin,
+            command,
             process,
         }
     }
@@ -58,7 +69,7 @@ impl Gateway {
         self.process.child.id()
     }
 
-    pub async fn send(&self, request: Request<Full<Bytes>>) -> Reply {
+    pub async fn send(&self, request: client::Request) -> Reply {
         client::send(self.addr, request).await
     }
 
@@ -136,7 +147,8 @@ impl Gateway {
     /// Kills it if it still runs, and starts it again with the same arguments, on new ports.
     pub async fn restart(&mut self) {
         self.kill();
-        *self = Self::start(&self.binary, &self.args).await;
+        self.process = Process::spawn(&mut self.command);
+        (self.addr, self.admin) = self.process.addresses().await;
     }
 
     fn signal(&self, signal: Signal) {
@@ -158,21 +170,10 @@ struct Process {
 }
 
 impl Process {
-    fn spawn(binary: &Path, args: &[OsString]) -> Self {
-        let mut command = Command::new(binary);
-        for (variable, _) in std::env::vars_os() {
-            if variable.as_encoded_bytes().starts_with(b"NAMEGUARD_") {
-                command.env_remove(variable);
-            }
-        }
-        let mut child = command
-            .args(["serve", "--log-format", "json"])
-            .args(["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"])
-            .args(args)
-            .stdin(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot run {}: {error}", binary.display()));
+    fn spawn(command: &mut Command) -> Self {
+        let child = command.spawn();
+        let mut child =
+            child.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
         let stderr = BufReader::new(child.stderr.take().expect("a piped stderr"));
         let (lines, log) = watch::channel(Vec::new());
         // A thread, not a task: a test that blocks its runtime must not block the gateway's log.
@@ -182,6 +183,15 @@ impl Process {
             }
         });
         Self { child, log }
+    }
+
+    async fn addresses(&self) -> (SocketAddr, SocketAddr) {
+        let listening = self.event("listening").await;
+        let address = |field: &str| {
+            let address = listening[field].as_str().and_then(|text| text.parse().ok());
+            address.unwrap_or_else(|| panic!("no `{field}` address in {listening}"))
+        };
+        (address("listen"), address("admin"))
     }
 
     async fn event(&self, message: &str) -> Value {
