@@ -15,7 +15,8 @@ use tracing::{error, info, warn};
 use super::admin::Admin;
 use super::logs;
 use super::server::{self, Server};
-use super::settings::Settings;
+use super::settings::{LegacyAgent, Mode, Settings};
+use crate::guard::{self, NameGuardLayer};
 
 pub(super) async fn run(settings: Settings) -> anyhow::Result<ExitCode> {
     let log = logs::install(settings.log_format, settings.log_level)?;
@@ -45,7 +46,18 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     let admin = Admin::install(draining)?;
     let listener = bind(settings.listen, "--listen")?;
     let admin_listener = bind(settings.admin.admin_listen, "--admin-listen")?;
-    let _store = place.open().context("cannot open the store")?;
+    guard::telemetry::describe();
+    let layer = NameGuardLayer::builder(place.open().context("cannot open the store")?)
+        .mode(match settings.mode {
+            Mode::Enforce => crate::Mode::Enforce,
+            Mode::Observe => crate::Mode::Observe,
+        })
+        .legacy_agent(match settings.legacy_agent {
+            LegacyAgent::SecretPost => crate::LegacyAgent::SecretPost,
+            LegacyAgent::AnyPost => crate::LegacyAgent::AnyPost,
+            LegacyAgent::None => crate::LegacyAgent::None,
+        })
+        .build();
 
     info!(
         listen = %listener.local_addr()?,
@@ -61,6 +73,7 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     Server {
         listener,
         upstream,
+        layer,
         workers,
         grace: settings.grace,
     }

@@ -19,7 +19,7 @@ use super::worker::Lifecycle;
 use crate::proxy::tune_socket;
 
 /// From a request's first byte to the end of its headers.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Longer than Traefik (90 s) and nginx (60 s) keep an idle connection, so that they close first.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);

@@ -18,6 +18,7 @@ use socket2::{Domain, Socket, Type};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::worker::Worker;
+use crate::guard::NameGuardLayer;
 use crate::proxy::Upstream;
 
 /// The kernel lowers this to its own limit.
@@ -39,6 +40,7 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 pub(crate) struct Server {
     pub(crate) listener: TcpListener,
     pub(crate) upstream: Upstream,
+    pub(crate) layer: NameGuardLayer,
     pub(crate) workers: NonZeroUsize,
     pub(crate) grace: Duration,
 }
@@ -51,7 +53,7 @@ impl Server {
         self.listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
         let workers = (0..self.workers.get())
-            .map(|index| Worker::start(index, &self.upstream))
+            .map(|index| Worker::start(index, &self.upstream, self.layer.clone()))
             .collect::<anyhow::Result<Vec<_>>>()
             .context("could not start the workers")?;
 
@@ -62,7 +64,10 @@ impl Server {
 
         // The rest of the grace time is for the process to exit in.
         let deadline = Instant::now() + self.grace.mul_f32(0.95);
-        if timeout_at(deadline, stop(&workers)).await.is_err() {
+        if timeout_at(deadline, stop(&workers, &self.layer))
+            .await
+            .is_err()
+        {
             tracing::warn!("the grace time ran out with work in progress");
         }
         Ok(())
@@ -88,7 +93,11 @@ async fn accept(listener: tokio::net::TcpListener, workers: &[Worker]) {
     }
 }
 
-async fn stop(workers: &[Worker]) {
-    join_all(workers.iter().map(Worker::finish_requests)).await;
+async fn stop(workers: &[Worker], layer: &NameGuardLayer) {
+    let requests = join_all(workers.iter().map(Worker::finish_requests));
+    // Alongside, or one long download would leave no time to settle.
+    tokio::join!(requests, layer.drain());
+    // Again, for a write that was still arriving.
+    layer.drain().await;
     join_all(workers.iter().map(Worker::close_streams)).await;
 }

@@ -10,19 +10,19 @@ use futures_util::future::BoxFuture;
 use http::header::CONTENT_TYPE;
 use http::{Method, Request, Response};
 use http_body::{Body, Frame, SizeHint};
-use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use tokio_util::sync::WaitForCancellationFutureOwned;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-use tower::{BoxError, ServiceExt};
+use tower::ServiceExt;
 
 use super::activity::{Activity, InFlight};
 use super::errors;
 use super::worker::Lifecycle;
+use crate::guard::{self, NameGuard};
 use crate::proxy::{Proxy, ResponseBody, translate_http2};
 
-pub(super) type Stack = Proxy<Incoming>;
-type StackBody = ResponseBody<Incoming>;
+pub(super) type Upload = guard::Body<Incoming>;
+pub(super) type Stack = NameGuard<Proxy<Upload>>;
 
 /// Answers every request of one connection, and keeps count of those in progress.
 pub(super) struct Gateway {
@@ -55,10 +55,7 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
         let lifecycle = self.lifecycle.clone();
         let answer = self.stack.clone().oneshot(request);
         Box::pin(async move {
-            let response = match answer.await {
-                Ok(response) => response.map(Either::Left),
-                Err(error) => errors::no_answer(&error).map(Either::Right),
-            };
+            let response = answer.await.unwrap_or_else(errors::no_answer);
             let ending = if is_get && is_event_stream(&response) {
                 Ending::AtShutdown(Box::pin(lifecycle.closing.clone().cancelled_owned()))
             } else {
@@ -80,7 +77,7 @@ fn is_event_stream<B>(response: &Response<B>) -> bool {
 
 /// An answer's body, which counts as a request in progress until it is dropped.
 pub(super) struct Answer {
-    body: Either<StackBody, Full<Bytes>>,
+    body: guard::Body<ResponseBody<Upload>>,
     ending: Ending,
     _in_flight: InFlight,
 }
@@ -94,12 +91,12 @@ enum Ending {
 
 impl Body for Answer {
     type Data = Bytes;
-    type Error = BoxError;
+    type Error = hyper::Error;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
         let frame = Pin::new(&mut self.body).poll_frame(cx);
         match (frame, &mut self.ending) {
             (Poll::Pending, Ending::AtShutdown(closing)) => {

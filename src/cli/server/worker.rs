@@ -3,19 +3,22 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use hyper::body::Incoming;
 use tokio::net::TcpStream;
 use tokio::runtime::{self, Handle};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
+use tower::Layer;
 
 use super::connection;
+use super::service::Upload;
+use crate::guard::NameGuardLayer;
 use crate::proxy::{Proxy, Upstream};
 
 /// A single-threaded runtime with its own upstream pool, so that a request stays on one thread.
 pub(super) struct Worker {
     runtime: Handle,
-    proxy: Proxy<Incoming>,
+    proxy: Proxy<Upload>,
+    layer: NameGuardLayer,
     lifecycle: Arc<Lifecycle>,
     _ends_thread: DropGuard,
 }
@@ -35,7 +38,11 @@ pub(super) struct Lifecycle {
 
 impl Worker {
     /// Worker 0 is the calling runtime. Any other gets a thread that lasts as long as it does.
-    pub(super) fn start(index: usize, upstream: &Upstream) -> anyhow::Result<Self> {
+    pub(super) fn start(
+        index: usize,
+        upstream: &Upstream,
+        layer: NameGuardLayer,
+    ) -> anyhow::Result<Self> {
         let dropped = CancellationToken::new();
         let runtime = if index == 0 {
             Handle::current()
@@ -52,6 +59,7 @@ impl Worker {
         Ok(Self {
             runtime,
             proxy: Proxy::new(upstream.clone())?,
+            layer,
             lifecycle: Arc::default(),
             _ends_thread: dropped.drop_guard(),
         })
@@ -63,7 +71,7 @@ impl Worker {
 
     /// Moves `stream` from the accepting runtime to this worker's.
     pub(super) fn serve(&self, stream: TcpStream, client: IpAddr) {
-        let service = self.proxy.for_client(client);
+        let service = self.layer.layer(self.proxy.for_client(client));
         let _runtime = self.runtime.enter();
         match stream.into_std().and_then(TcpStream::from_std) {
             Ok(stream) => connection::spawn(stream, service, self.lifecycle.clone()),
