@@ -69,7 +69,7 @@ const BRIEF: Duration = Duration::from_millis(20);
 
 async fn until_overdue(store: &dyn Store, id: &str) {
     let lease = async || store.peek(id).await.unwrap().lease;
-    eventually("the lease is overdue", async || {
+    eventually("the lease to run out", async || {
         lease().await == Some(Duration::ZERO)
     })
     .await;
@@ -245,7 +245,7 @@ async fn a_ledger_expires_when_asked_to(store: &dyn Store) {
     put_for(store, "instant", "x", Some(Duration::ZERO)).await;
     put(store, "brief", "for good").await;
     put_for(store, "brief", "x", Some(BRIEF)).await;
-    eventually("the ledger expires", async || {
+    eventually("the ledger to expire", async || {
         ledger(store, "brief").await.is_empty()
     })
     .await;
@@ -264,7 +264,7 @@ async fn a_lease_keeps_a_ledger_past_its_time(store: &dyn Store) {
     assert!(store.commit("held", renew).await.unwrap());
     take(store, "held", forced(2, "second")).await;
     put_for(store, "clock", "x", Some(BRIEF)).await;
-    eventually("its time has passed", async || {
+    eventually("its time to pass", async || {
         ledger(store, "clock").await.is_empty()
     })
     .await;

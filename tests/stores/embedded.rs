@@ -80,7 +80,7 @@ async fn a_visitor_does_not_keep_a_gateway_from_starting() {
     let visitor = Embedded::attach(directory.path()).unwrap();
     // A child that another test is spawning holds a copy of the old lock for a moment.
     let mut gateway = None;
-    eventually("a gateway starts", async || {
+    eventually("a gateway to start", async || {
         gateway = Embedded::open(directory.path()).ok();
         gateway.is_some()
     })
@@ -95,6 +95,7 @@ fn a_visitor_creates_nothing() {
     for path in [directory.path().to_owned(), directory.path().join("absent")] {
         let error = Embedded::attach(&path).unwrap_err().to_string();
         assert!(error.contains("there is no store in"), "{error}");
+        assert!(!Embedded::exists(&path));
     }
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
 }
@@ -105,6 +106,7 @@ fn only_the_owner_may_read_the_files() {
     let directory = parent.path().join("new/data");
     let _store = Embedded::open(&directory).unwrap();
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert!(Embedded::exists(&directory));
     assert_eq!(mode(&directory), 0o700);
     let files: Vec<_> = fs::read_dir(&directory)
         .unwrap()
@@ -162,10 +164,7 @@ async fn expired_sessions_are_swept_from_the_file() {
     let database = raw(copy.path());
     assert_eq!(rows(&database), 2502);
     let _store = Embedded::open(copy.path()).unwrap();
-    eventually("only the live sessions are left", async || {
-        rows(&database) == 2
-    })
-    .await;
+    eventually("the sweep", async || rows(&database) == 2).await;
 }
 
 #[tokio::test]

@@ -49,7 +49,7 @@ async fn the_store_leaves_a_replaced_primary_that_still_takes_writes() {
     deployment.begin_failover().await;
     let new = deployment.successor_of(old).await;
 
-    eventually("writes reach the new primary", async || {
+    eventually("writes to reach the new primary", async || {
         try_put(&store, "after", "x").await && holds(new, "after").await
     })
     .await;
@@ -88,7 +88,10 @@ async fn a_cluster_replaces_a_killed_primary_and_then_a_frozen_one() {
             recovers(&store, &format!("{shard}-{id}")).await;
         }
         for id in &ids {
-            eventually("the ledger is back", async || store.peek(id).await.is_ok()).await;
+            eventually("the ledger to be back", async || {
+                store.peek(id).await.is_ok()
+            })
+            .await;
             assert_eq!(ledger(&store, id).await, id);
         }
     }

@@ -40,7 +40,7 @@ async fn the_first_call_after_a_restart_finds_the_ledger_and_the_note() {
     let (server, store) = holding_a_ledger().await;
     take(&store, "s", bid(1, "note")).await;
     server.restart().await;
-    eventually("it answers", async || store.peek("s").await.is_ok()).await;
+    eventually("an answer", async || store.peek("s").await.is_ok()).await;
     let grant = take(&store, "s", forced(2, "")).await;
     assert_eq!(
         (grant.ledger, grant.abandoned),
@@ -63,7 +63,7 @@ async fn no_call_fails_for_a_dropped_connection_or_a_lost_script() {
 async fn a_frozen_server_is_given_up_although_every_caller_leaves_first() {
     let (server, store) = holding_a_ledger().await;
     server.freeze();
-    eventually("calls fail at once", async || {
+    eventually("calls to fail at once", async || {
         let call = tokio::time::timeout(Duration::from_millis(50), store.peek("s"));
         matches!(call.await, Ok(Err(_)))
     })
@@ -121,7 +121,7 @@ async fn an_acquire_answered_after_its_caller_left_keeps_its_note() {
     server.pause(HOUR).await;
     tokio::select! {
         _ = store.acquire("s", bid(1, "late")) => panic!("answered during the pause"),
-        () = eventually("it waits", async || server.info("clients", "blocked_clients").await == "1") => {}
+        () = eventually("the script to be held back", async || server.info("clients", "blocked_clients").await == "1") => {}
     }
     server.unpause().await;
     assert_eq!(take(&store, "s", forced(2, "")).await.abandoned, ["late"]);
@@ -161,10 +161,7 @@ async fn dropping_the_store_closes_its_connection() {
     let (server, store) = holding_a_ledger().await;
     drop(store);
     let clients = async || server.info("clients", "connected_clients").await;
-    eventually("only the test is connected", async || {
-        clients().await == "1"
-    })
-    .await;
+    eventually("the connection to close", async || clients().await == "1").await;
 }
 
 #[tokio::test]

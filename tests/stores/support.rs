@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use nameguard::store::{Bid, Commit, Grant, Redis, Store};
+pub(crate) use testkit::eventually;
 
 pub(crate) const HOUR: Duration = Duration::from_secs(60 * 60);
 
@@ -93,16 +94,8 @@ pub(crate) async fn scan(store: &dyn Store) -> BTreeMap<String, Bytes> {
     store.scan().try_collect().await.unwrap()
 }
 
-pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds().await {
-        assert!(Instant::now() < deadline, "timed out waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
-}
-
 pub(crate) async fn recovers(store: &dyn Store, session: &str) {
-    eventually("the store takes writes", async || {
+    eventually("the store to take writes", async || {
         try_put(store, session, "back").await
     })
     .await;

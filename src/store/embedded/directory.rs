@@ -38,10 +38,13 @@ pub(super) fn create_file(directory: &Path) -> Result<PathBuf, Error> {
     Ok(file)
 }
 
+pub(super) fn has_file(directory: &Path) -> io::Result<bool> {
+    directory.join(DATABASE).try_exists()
+}
+
 pub(super) fn find_file(directory: &Path) -> Result<PathBuf, Error> {
-    let file = directory.join(DATABASE);
-    match file.try_exists() {
-        Ok(true) => Ok(file),
+    match has_file(directory) {
+        Ok(true) => Ok(directory.join(DATABASE)),
         Ok(false) => Err(Error::new(format!(
             "there is no store in {}",
             directory.display()

@@ -36,6 +36,11 @@ impl Embedded {
         })
     }
 
+    /// Whether the directory may hold a store. If that cannot be told, [`Self::attach`] says why.
+    pub fn exists(directory: &Path) -> bool {
+        !matches!(directory::has_file(directory), Ok(false))
+    }
+
     /// Opens a store that exists, whether or not a gateway is running on it. Blocks on the disk.
     pub fn attach(directory: &Path) -> Result<Self, Error> {
         let file = directory::find_file(directory)?;

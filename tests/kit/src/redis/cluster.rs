@@ -1,7 +1,8 @@
 //! A cluster of three shards, each a primary and a replica.
 
 use super::security::Security;
-use super::{Redis, host_list, wait_until};
+use super::{Redis, host_list};
+use crate::eventually;
 
 const SHARDS: usize = 3;
 const SLOTS: usize = 16384;
@@ -47,7 +48,7 @@ impl Cluster {
         }
         for [primary, replica] in &cluster.shards {
             let id: String = primary.query(&["CLUSTER", "MYID"]).await;
-            wait_until("the replica knows its primary", async || {
+            eventually("the replica to find its primary", async || {
                 replica
                     .try_query::<()>(&["CLUSTER", "REPLICATE", &id])
                     .await
@@ -75,7 +76,7 @@ impl Cluster {
             replica.catch_up_with(primary).await;
         }
         for node in self.nodes() {
-            wait_until("every node knows every replica", async || {
+            eventually("every node to know every replica", async || {
                 let nodes: String = node.query(&["CLUSTER", "NODES"]).await;
                 nodes.matches("slave").count() == SHARDS
             })
@@ -85,7 +86,7 @@ impl Cluster {
 
     /// Waits until the shard's replica has become its primary.
     pub async fn wait_for_promotion(&self, shard: usize) {
-        wait_until("the replica is promoted", async || {
+        eventually("the replica to be promoted", async || {
             self.shards[shard][1].info("replication", "role").await == "master"
         })
         .await;
@@ -93,7 +94,7 @@ impl Cluster {
 
     async fn wait_until_whole(&self) {
         for node in self.nodes() {
-            wait_until("the cluster is up", async || {
+            eventually("the cluster to come up", async || {
                 node.query::<String>(&["CLUSTER", "INFO"])
                     .await
                     .contains("cluster_state:ok")

@@ -7,20 +7,10 @@ mod security;
 mod sentinel;
 mod server;
 
-use std::time::{Duration, Instant};
-
 pub use self::cluster::Cluster;
 pub use self::security::{ACL_RULES, PASSWORD, USER};
 pub use self::sentinel::Sentinel;
 pub use self::server::Redis;
-
-async fn wait_until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !holds().await {
-        assert!(Instant::now() < deadline, "timed out waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
-}
 
 fn host_list<'a>(servers: impl IntoIterator<Item = &'a Redis>) -> String {
     let hosts = servers

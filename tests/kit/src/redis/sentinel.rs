@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::security::{ADMIN_PASSWORD, Security};
-use super::{Redis, host_list, wait_until};
+use super::{Redis, host_list};
+use crate::eventually;
 
 const SERVICE: &str = "names";
 
@@ -70,8 +71,8 @@ impl Sentinel {
     /// Waits until the sentinels could fail over, and the replica holds all that was written.
     pub async fn settle(&self) {
         for sentinel in self.running() {
-            wait_until(
-                "the sentinels know each other and the replica",
+            eventually(
+                "the sentinels to find each other and the replica",
                 async || {
                     self.view(sentinel, "num-other-sentinels").await == "2"
                         && self.view(sentinel, "num-slaves").await == "1"
@@ -86,7 +87,7 @@ impl Sentinel {
     /// Promotes the replica while the primary still runs, and does not wait.
     pub async fn begin_failover(&self) {
         let sentinel = self.running().next().unwrap();
-        wait_until("a sentinel agrees to fail over", async || {
+        eventually("a sentinel to start a failover", async || {
             sentinel
                 .try_query::<()>(&["SENTINEL", "FAILOVER", SERVICE])
                 .await
@@ -99,7 +100,7 @@ impl Sentinel {
     pub async fn successor_of(&self, old: &Redis) -> &Redis {
         let new = self.other_than(old);
         for sentinel in self.running() {
-            wait_until("the replica is promoted", async || {
+            eventually("the replica to be promoted", async || {
                 self.view(sentinel, "port").await == new.port().to_string()
             })
             .await;

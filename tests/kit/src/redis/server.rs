@@ -13,7 +13,7 @@ use redis::{AsyncConnectionConfig, FromRedisValue, InfoDict, RedisResult};
 use tempfile::TempDir;
 
 use super::security::Security;
-use super::wait_until;
+use crate::eventually;
 
 /// A running `redis-server`. It keeps an append-only file, so its data outlives a kill.
 pub struct Redis {
@@ -102,7 +102,7 @@ impl Redis {
     /// Kills the server if it runs, and starts it on the same port with the same files.
     pub async fn restart(&self) {
         self.end();
-        wait_until("redis-server has its port back", async || {
+        eventually("redis-server to get its port back", async || {
             *self.process.lock().unwrap() = spawn(self.directory.path(), &self.args);
             self.comes_up().await
         })
@@ -224,7 +224,7 @@ impl Redis {
         };
         // An offset above zero shows the others that the replica is fit to be promoted.
         primary.run(&["PUBLISH", "testkit", ""]).await;
-        wait_until("the replica has caught up", async || {
+        eventually("the replica to catch up", async || {
             let written = offset(primary).await;
             self.info("replication", "master_link_status").await == "up"
                 && offset(self).await >= written
@@ -234,7 +234,7 @@ impl Redis {
 
     async fn comes_up(&self) -> bool {
         let mut up = false;
-        wait_until("redis-server answers", async || {
+        eventually("redis-server to answer", async || {
             up = self.try_query::<()>(&["PING"]).await.is_ok();
             up || !self.is_running()
         })
