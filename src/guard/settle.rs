@@ -71,6 +71,7 @@ impl Turn<'_> {
             }
         }
         self.in_step = true;
+        self.has_news |= self.ledger.record(row).is_none();
         match self.ledger.reconcile(row, self.began) {
             Drift::Late(_) if self.cx.guard.enforces() => self.in_step = false,
             Drift::Late(late) => self
@@ -92,6 +93,7 @@ impl Turn<'_> {
             && let Some(verdict) = api.who_chose(&record.name, origin).await
         {
             record.prove(verdict);
+            self.has_news = true;
         }
     }
 

@@ -33,6 +33,8 @@ pub(super) struct Turn<'a> {
     /// Whether the ledger had room for this turn's note to become a doubt.
     pub(super) has_room: bool,
     pub(super) began: Timestamp,
+    /// Whether the ledger has learnt who controls a name since it was last stored.
+    pub(super) has_news: bool,
     lease: Result<Lease, Setback>,
 }
 
@@ -63,6 +65,7 @@ impl<'a> Turn<'a> {
             ledger,
             in_step: false,
             has_room,
+            has_news: false,
             began: cx.guard.now(),
             lease,
         };
@@ -77,12 +80,14 @@ impl<'a> Turn<'a> {
         self.lease.as_ref().map(drop).map_err(|setback| *setback)
     }
 
-    /// Makes sure of a lease that has been held for a while, which spares most late writes.
+    /// Prepares to send an automatic write. Making sure of an old lease spares most late writes, and
+    /// storing the news lets whoever takes over judge this one as it was judged here.
     pub(super) async fn confirm(&mut self) -> Result<(), Setback> {
-        if self
-            .lease
-            .as_ref()
-            .is_ok_and(|lease| lease.since.elapsed() > FRESH)
+        if self.has_news
+            || self
+                .lease
+                .as_ref()
+                .is_ok_and(|lease| lease.since.elapsed() > FRESH)
         {
             self.save().await;
         }
@@ -95,6 +100,7 @@ impl<'a> Turn<'a> {
 
     /// Stores the ledger and keeps the lease, or finds it lost.
     pub(super) async fn save(&mut self) {
+        self.has_news = false;
         match (self.store(true).await, &mut self.lease) {
             (Ok(()), Ok(lease)) => lease.since = Instant::now(),
             (Err(setback), lease) => *lease = Err(setback),

@@ -225,7 +225,7 @@ impl Write {
         if let (true, Some(row)) = (self.author().is_automatic(), sight.row()) {
             turn.undo_if_late(row).await;
             turn.prove(row).await;
-            refusal = judge(&self.doubt.edit, turn.record(row)).err();
+            refusal = turn.ledger.judge(&self.doubt.edit, row, turn.began).err();
         }
         if !self.can_be_stopped() {
             return Ok((sight, refusal));

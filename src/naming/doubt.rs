@@ -49,7 +49,7 @@ impl Doubt {
         self.edit.author.is_automatic()
     }
 
-    fn is_undo(&self) -> bool {
+    pub(super) fn is_undo(&self) -> bool {
         matches!(self.edit.author, Author::Automatic(asked) if asked.name == Some(self.edit.name))
     }
 }

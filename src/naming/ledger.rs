@@ -3,7 +3,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Author, Digest, Doubt, Doubts, Edit, Record, Row, Timestamp};
+use super::{
+    Author, Digest, Doubt, Doubts, Edit, Record, Refusal, Replacing, Row, Timestamp, judge,
+};
 
 /// All that is stored about a session id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,7 +78,12 @@ impl Ledger {
     pub fn reconcile(&mut self, row: &Row, now: Timestamp) -> Drift {
         let known = self.record(row).is_some();
         let name = row.name();
-        if self.open(row, now).name == name {
+        let first_doubted = self.doubts.named(name).map(|doubt| doubt.arrived).min();
+        let record = self.open(row, now);
+        if let Some(arrived) = first_doubted.filter(|_| record.name == name) {
+            record.unfind(arrived);
+        }
+        if record.name == name {
             return Drift::None;
         }
         // With no record to go by, an agent's doubt may only have repeated a person's name.
@@ -106,6 +113,18 @@ impl Ledger {
                 drift
             }
         }
+    }
+
+    /// Judges a new edit. An authorization that a write in doubt has used counts as spent.
+    pub fn judge(&mut self, edit: &Edit, row: &Row, now: Timestamp) -> Result<(), Refusal> {
+        let asked = Author::Automatic(Replacing::exactly(self.open(row, now)));
+        let spent = self
+            .doubts
+            .iter()
+            .any(|doubt| doubt.edit.author == asked && !doubt.is_undo());
+        let record = self.open(row, now);
+        record.revision += u64::from(spent);
+        judge(edit, record)
     }
 
     /// Records a write that the API acknowledged, while its sender held the lease.

@@ -14,6 +14,6 @@ pub use format::FormatError;
 pub use ledger::{Claim, Drift, Ledger};
 pub use name::{Digest, fits_a_title, trim};
 pub use provenance::{Event, Inquiry, Outcome};
-pub use record::{Origin, Record, Row, Source};
+pub use record::{Origin, Record, Replaced, Row, Source};
 pub use rule::{Author, Edit, Refusal, Replacing, judge};
 pub use time::Timestamp;

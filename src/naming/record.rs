@@ -40,6 +40,17 @@ pub struct Record {
     pub person_at: Timestamp,
     /// When the record was last used.
     pub used_at: Timestamp,
+    /// The protected name that this one replaced unseen, in case a sender owns up to it later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Replaced>,
+}
+
+/// A protected name that gave way to a write which the store had not heard of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replaced {
+    name: String,
+    source: Source,
+    noticed_at: Timestamp,
 }
 
 /// Who controls a name.
@@ -91,6 +102,9 @@ impl Record {
         if !author.is_automatic() {
             self.person_at = self.person_at.max(at);
         }
+        if !(unchanged && author.is_automatic()) {
+            self.replaced = None;
+        }
         if !unchanged {
             name.clone_into(&mut self.name);
             self.revision += 1;
@@ -108,6 +122,11 @@ impl Record {
 
     /// Records a name that the gateway did not see written.
     pub fn find(&mut self, name: &str, now: Timestamp) {
+        self.replaced = self.is_protected().then(|| Replaced {
+            name: self.name.clone(),
+            source: self.source,
+            noticed_at: now,
+        });
         self.source = match self.source {
             _ if name.is_empty() => Source::Automatic,
             Source::Person => Source::Person,
@@ -115,6 +134,17 @@ impl Record {
         };
         name.clone_into(&mut self.name);
         self.outrun_revisions(now);
+    }
+
+    /// Takes a find back, if a write that `arrived` before it turns out to explain it.
+    pub(super) fn unfind(&mut self, arrived: Timestamp) {
+        if let Some(Replaced { name, source, .. }) = self
+            .replaced
+            .take_if(|replaced| arrived < replaced.noticed_at)
+        {
+            (self.name, self.source) = (name, source);
+            self.revision += 1;
+        }
     }
 
     /// Moves past every revision that was given out and then forgotten.
