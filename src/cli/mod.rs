@@ -1,8 +1,14 @@
 //! The `nameguard` command.
 
 mod admin;
+mod check;
+mod export;
+mod forget;
+mod healthcheck;
+mod inspect;
 mod logs;
 mod place;
+mod probe;
 mod serve;
 mod server;
 mod settings;
@@ -11,23 +17,68 @@ mod terminal;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
-use settings::Settings;
-use terminal::Escaped;
+use self::check::Check;
+use self::forget::Forget;
+use self::healthcheck::Healthcheck;
+use self::inspect::Inspect;
+use self::settings::{Settings, StoreSettings};
+use self::terminal::Escaped;
 
-/// Keeps an agent's stale rename from replacing the name that a person gave an Agenta session.
+/// Keeps an agent's stale rename from replacing the name that a person gave an Agenta session
 #[derive(Parser)]
-#[command(name = "nameguard", version, max_term_width = 100)]
+#[command(name = "nameguard", version, max_term_width = 100, after_help = GETTING_STARTED)]
 enum Command {
     /// Run the gateway in front of the Agenta API
     #[command(after_help = SOURCES)]
     Serve(Settings),
+
+    /// Try the settings, the API and the store, and say what to mend
+    ///
+    /// Takes the same settings as `serve`, and changes no session. Exits with 1 if the gateway
+    /// could not work; warnings alone do not fail.
+    #[command(after_help = SOURCES)]
+    Check(Check),
+
+    /// Show a session's records, lease and doubts
+    #[command(after_help = SOURCES)]
+    Inspect(Inspect),
+
+    /// Erase a session's records
+    ///
+    /// The name in Agenta stays. The gateway then judges it by the transcript, as it does any name
+    /// that it did not see written.
+    #[command(after_help = SOURCES)]
+    Forget(Forget),
+
+    /// Print SQL that hands the protected names over to Agenta's own guard
+    ///
+    /// Run it with psql on Agenta's core database, once every API replica has that guard. Exits
+    /// with 1, and makes psql fail too, if part of the store could not be read.
+    #[command(after_help = SOURCES)]
+    Export(StoreSettings),
+
+    /// Exit with 0 if the gateway on this machine is ready, and 1 if not
+    #[command(after_help = SOURCES)]
+    Healthcheck(Healthcheck),
+
+    /// Print a shell's completion script
+    Completions {
+        /// The shell to write it for
+        shell: Shell,
+    },
 }
 
+const GETTING_STARTED: &str = "\
+Getting started:
+  nameguard check --upstream http://127.0.0.1:8000
+  nameguard serve --upstream http://127.0.0.1:8000";
+
 const SOURCES: &str = "\
-Each setting is also a variable and a key in the settings file: --data-dir is NAMEGUARD_DATA_DIR \
-and data_dir. A flag beats a variable, and a variable beats the file.";
+Each setting is also a variable and a key in the settings file: --admin-listen is \
+NAMEGUARD_ADMIN_LISTEN and admin_listen. A flag beats a variable, and a variable beats the file.";
 
 /// Runs the command on this process's arguments and environment.
 pub fn main() -> ExitCode {
@@ -43,10 +94,25 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         .build()?;
     let outcome = runtime.block_on(async {
         match command {
-            Command::Serve(settings) => serve::run(settings).await,
+            // It reports its own errors, in the log's format.
+            Command::Serve(settings) => return serve::run(settings).await,
+            Command::Check(check) => check.run().await?,
+            Command::Inspect(inspect) => inspect.run().await?,
+            Command::Forget(forget) => forget.run().await?,
+            Command::Export(settings) => export::run(settings).await?,
+            Command::Healthcheck(healthcheck) => healthcheck.run().await?,
+            Command::Completions { shell } => print_completions(shell)?,
         }
+        Ok(ExitCode::SUCCESS)
     });
     // A stuck DNS lookup must not hold up the exit.
     runtime.shutdown_background();
     outcome
+}
+
+fn print_completions(shell: Shell) -> io::Result<()> {
+    // The generator panics if its writer fails, as a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "nameguard", &mut script);
+    io::stdout().write_all(&script)
 }

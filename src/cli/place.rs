@@ -21,6 +21,14 @@ impl Place<'_> {
             Self::Embedded(folder) => Arc::new(Embedded::open(folder)?),
         })
     }
+
+    /// For the other commands, whether or not a gateway is running: creates nothing.
+    pub(super) fn attach(self) -> Result<Arc<dyn Store>, store::Error> {
+        match self {
+            Self::Redis(_) => self.open(),
+            Self::Embedded(folder) => Ok(Arc::new(Embedded::attach(folder)?)),
+        }
+    }
 }
 
 impl fmt::Display for Place<'_> {

@@ -135,6 +135,16 @@ impl StoreChoice {
     }
 }
 
+/// The settings of a command that uses only the store.
+#[derive(Args)]
+pub(super) struct StoreSettings {
+    #[command(flatten)]
+    pub(super) store: StoreChoice,
+
+    #[command(flatten)]
+    file: SettingsFile,
+}
+
 /// A command that has this flag also reads the environment.
 #[derive(Args)]
 pub(super) struct SettingsFile {

@@ -1,0 +1,91 @@
+//! Is the upstream Agenta, and does the public route cross a gateway?
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{Request, Response, StatusCode};
+use serde_json::Value;
+
+use super::finding::Finding;
+use crate::cli::probe;
+use crate::proxy::Upstream;
+
+const AT_THE_API: &str = "Point --upstream at the API's own port, as in http://api:8000.";
+
+pub(super) async fn upstream(upstream: &Upstream) -> Finding {
+    examine_upstream(upstream).await.unwrap_or_else(|error| {
+        let remedy = "Start the API, or correct the scheme, host and port in --upstream.";
+        Finding::failure(error).remedy(remedy)
+    })
+}
+
+async fn examine_upstream(upstream: &Upstream) -> anyhow::Result<Finding> {
+    let write = knock(upstream).await?;
+    if crossed_a_gateway(&write) {
+        let fact =
+            format!("{upstream} leads to a nameguard, so a rename would never reach the API");
+        return Ok(Finding::failure(fact).remedy(AT_THE_API));
+    }
+    let health = probe::get(upstream, "/api/health").await?;
+    let (write_status, health_status) = (write.status(), health.status());
+    Ok(
+        if is_turned_away_by_agenta(&write) && json(&health)["status"] == "ok" {
+            Finding::ok(format!("{upstream} answers as Agenta does"))
+        } else if health_status.is_server_error() {
+            let fact = format!("{upstream} answers /api/health with {health_status}");
+            Finding::failure(fact)
+                .remedy("See why the API, or the proxy in front of it, is failing.")
+        } else {
+            Finding::failure(format!(
+                "{upstream} is not Agenta's API: it answers /api/health with {health_status}, \
+             and a rename that has no credential with {write_status}"
+            ))
+            .remedy(AT_THE_API)
+        },
+    )
+}
+
+pub(super) async fn route(public: &Upstream) -> Finding {
+    let remedy = "Give --public-url the address that browsers use, as this machine can reach it.";
+    match knock(public).await {
+        Ok(answer) if crossed_a_gateway(&answer) => {
+            Finding::ok(format!("renames sent to {public} cross a nameguard"))
+        }
+        Ok(answer) if is_turned_away_by_agenta(&answer) => Finding::failure(format!(
+            "renames sent to {public} reach the API unguarded"
+        ))
+        .remedy("Route /api/sessions/streams/header to the gateway, and see that it is running."),
+        Ok(answer) => {
+            let status = answer.status();
+            let fact = format!(
+                "{public} answers a rename with {status}, from neither a nameguard nor the API"
+            );
+            let is_down = status.is_server_error();
+            Finding::failure(fact).remedy(if is_down {
+                "See that the route's backend is running."
+            } else {
+                remedy
+            })
+        }
+        Err(error) => Finding::failure(error).remedy(remedy),
+    }
+}
+
+/// A header write that can change nothing: it has no credential, and its body is not JSON.
+async fn knock(door: &Upstream) -> anyhow::Result<Response<Bytes>> {
+    let write = Request::put("/api/sessions/streams/header?session_id=nameguard-check")
+        .header(CONTENT_TYPE, "application/json")
+        .body("nameguard check".into())?;
+    probe::send(door, write).await
+}
+
+fn crossed_a_gateway(answer: &Response<Bytes>) -> bool {
+    answer.headers().contains_key("nameguard")
+}
+
+fn is_turned_away_by_agenta(answer: &Response<Bytes>) -> bool {
+    answer.status() == StatusCode::UNAUTHORIZED && json(answer).get("detail").is_some()
+}
+
+fn json(answer: &Response<Bytes>) -> Value {
+    serde_json::from_slice(answer.body()).unwrap_or_default()
+}

@@ -1,0 +1,88 @@
+//! `nameguard check`: tries the settings, the API, the store and the public route.
+
+mod api;
+mod finding;
+mod store;
+
+use std::io::{self, Write};
+
+use anyhow::ensure;
+use clap::Args;
+
+use self::finding::Finding;
+use super::settings::{Mode, Settings};
+use crate::proxy::Upstream;
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// Agenta's public address, to see whether renames sent there cross a gateway
+    #[arg(long, value_name = "URL")]
+    public_url: Option<Upstream>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Check {
+    pub(super) async fn run(self) -> anyhow::Result<()> {
+        let (upstream, place) = (self.settings.upstream().ok(), self.settings.place().ok());
+        let (api, store, route) = tokio::join!(
+            async { Some(api::upstream(upstream?).await) },
+            async { Some(store::examine(place?).await) },
+            async { Some(api::route(self.public_url.as_ref()?).await) },
+        );
+        let report = [
+            ("settings", settings(&self.settings)),
+            ("API", Vec::from_iter(api)),
+            ("store", store.unwrap_or_default()),
+            ("route", Vec::from_iter(route)),
+        ];
+
+        let mut out = io::stdout().lock();
+        for (subject, findings) in &report {
+            findings
+                .iter()
+                .try_for_each(|finding| finding.write(&mut out, subject))?;
+        }
+        out.flush()?;
+        let failed = report
+            .iter()
+            .flat_map(|(_, findings)| findings)
+            .any(Finding::is_failure);
+        ensure!(
+            !failed,
+            "the gateway cannot protect names until what failed is mended"
+        );
+        Ok(())
+    }
+}
+
+fn settings(settings: &Settings) -> Vec<Finding> {
+    let (listen, admin) = (settings.listen, settings.admin.admin_listen);
+    let missing = [settings.upstream().err(), settings.place().err()];
+    let mut findings: Vec<_> = missing
+        .into_iter()
+        .flatten()
+        .map(Finding::failure)
+        .collect();
+
+    let overlap =
+        listen.ip() == admin.ip() || listen.ip().is_unspecified() || admin.ip().is_unspecified();
+    if overlap && listen.port() == admin.port() && listen.port() != 0 {
+        let clash = Finding::failure(format!(
+            "--listen and --admin-listen share port {}",
+            admin.port()
+        ));
+        findings.push(clash.remedy("Give the admin port a number of its own."));
+    }
+    if matches!(settings.mode, Mode::Observe) {
+        let idle = Finding::warning("the mode is observe, so no rename is refused");
+        findings.push(idle.remedy("Set the mode to enforce once the verdicts look right."));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::ok(format!(
+            "set to enforce on {listen}, with the admin port on {admin}"
+        )));
+    }
+    findings
+}

@@ -1,0 +1,176 @@
+//! Does the store take writes, and will it keep them?
+
+use std::path::Path;
+use std::time::Duration;
+use std::{fs, io, path};
+
+use anyhow::{Context, ensure};
+
+use super::finding::Finding;
+use crate::cli::place::Place;
+use crate::store::{Bid, Commit, Embedded, Health, Redis, RedisUrl};
+
+const OLDEST_REDIS: (u32, u32) = (6, 2);
+
+pub(super) async fn examine(place: Place<'_>) -> Vec<Finding> {
+    let (mut findings, remedy) = match place {
+        Place::Embedded(folder) if !Embedded::exists(folder) => return vec![unborn(folder)],
+        Place::Embedded(_) => (
+            Vec::new(),
+            "Run this as the gateway's user, on a disk with room.",
+        ),
+        Place::Redis(url) => (
+            redis(url).await,
+            "See that Redis has memory to spare, and that its user may run scripts on nameguard:* keys.",
+        ),
+    };
+    if !findings.iter().any(Finding::is_failure) {
+        let write = match try_a_write(place).await {
+            Ok(()) => Finding::ok(format!("{place} takes writes")),
+            Err(error) => {
+                Finding::failure(format!("{place} takes no writes: {error:#}")).remedy(remedy)
+            }
+        };
+        findings.insert(0, write);
+    }
+    findings
+}
+
+/// Takes and releases the lease of an id that no session can have, which leaves nothing behind.
+async fn try_a_write(place: Place<'_>) -> anyhow::Result<()> {
+    let store = place.attach()?;
+    let token = fastrand::u64(..);
+    let session = format!("check {token}");
+    let bid = Bid {
+        token,
+        term: Duration::from_secs(1),
+        force: false,
+        note: &[],
+    };
+    store
+        .acquire(&session, bid)
+        .await?
+        .context("it refused a free lease")?;
+    let release = Commit {
+        token,
+        ledger: &[],
+        keep_for: None,
+        renew: None,
+    };
+    ensure!(store.commit(&session, release).await?, "it lost a lease");
+    Ok(())
+}
+
+/// The store is left for the gateway to create, which may run as another user.
+fn unborn(folder: &Path) -> Finding {
+    let try_creating = || -> io::Result<()> {
+        let folder = path::absolute(folder)?;
+        let parent = folder.ancestors().find(|it| it.exists()).unwrap_or(&folder);
+        let trial = parent.join(format!(".nameguard-check-{}", fastrand::u64(..)));
+        fs::create_dir(&trial).and_then(|()| fs::remove_dir(&trial))
+    };
+    let folder = folder.display();
+    match try_creating() {
+        Ok(()) => Finding::ok(format!(
+            "{folder} has no store yet; the gateway will create one"
+        )),
+        Err(error) => Finding::failure(format!("cannot create a store in {folder}: {error}"))
+            .remedy("Give --data-dir a folder that the gateway's user can write to."),
+    }
+}
+
+async fn redis(url: &RedisUrl) -> Vec<Finding> {
+    let unusable = |what: &dyn std::fmt::Display, error| {
+        let remedy = "Start Redis, or correct the address, password and TLS options in --redis.";
+        vec![Finding::failure(format!("cannot use {what}: {error}")).remedy(remedy)]
+    };
+    let primaries = match async { Redis::new(url.clone())?.primaries().await }.await {
+        Ok(primaries) => primaries,
+        Err(error) => return unusable(url, error),
+    };
+    let expects_cluster = url.to_string().contains("+cluster://");
+    let findings = primaries
+        .into_iter()
+        .flat_map(|primary| match primary.health {
+            Ok(health) => match unfit(&primary.address, &health, expects_cluster) {
+                Some(failure) => vec![failure],
+                None => vec![
+                    persistence(&primary.address, &health),
+                    eviction(&primary.address, &health),
+                ],
+            },
+            Err(error) => unusable(&primary.address, error),
+        });
+    findings.collect()
+}
+
+fn unfit(server: &str, health: &Health, expects_cluster: bool) -> Option<Finding> {
+    let version = health.version.as_deref().unwrap_or_default();
+    let mut numbers = version.split('.').map_while(|number| number.parse().ok());
+    let (fact, remedy) = if numbers
+        .next()
+        .zip(numbers.next())
+        .is_some_and(|it| it < OLDEST_REDIS)
+    {
+        (
+            format!("{server} is Redis {version}"),
+            "Use Redis 6.2 or later, or Valkey.",
+        )
+    } else if health.cluster == Some(true) && !expects_cluster {
+        (
+            format!("{server} is a node of a cluster"),
+            "Start the URL with redis+cluster://.",
+        )
+    } else if health.replica == Some(true) {
+        (
+            format!("{server} is a replica"),
+            "Name the primary, or use a redis+sentinel:// URL.",
+        )
+    } else {
+        return None;
+    };
+    Some(Finding::failure(fact).remedy(remedy))
+}
+
+fn persistence(server: &str, health: &Health) -> Finding {
+    let warning = match (health.append_only, health.snapshots) {
+        (Some(true), _) => {
+            let exposure = match health.append_fsync.as_deref() {
+                Some("no") => "; with appendfsync no, a crash of its machine loses about 30 s",
+                Some("everysec") => {
+                    "; with appendfsync everysec, a crash of its machine loses about 1 s"
+                }
+                _ => "",
+            };
+            return Finding::ok(format!("{server} keeps an append-only file{exposure}"));
+        }
+        (Some(false), Some(false)) => {
+            "has no persistence, so a restart forgets who named every session"
+        }
+        (Some(false), _) => {
+            "has no append-only file, so a crash forgets the renames since its last snapshot"
+        }
+        (None, _) => "does not let this user see whether it has persistence",
+    };
+    Finding::warning(format!("{server} {warning}"))
+        .remedy("Use a Redis with `appendonly yes`, such as Agenta's redis-durable.")
+}
+
+fn eviction(server: &str, health: &Health) -> Finding {
+    let warning = match health.eviction_policy.as_deref() {
+        Some("noeviction") => return Finding::ok(format!("{server} evicts nothing")),
+        Some(policy) if policy.starts_with("volatile") => {
+            format!(
+                "has the eviction policy {policy}, which drops leases and doubts when it is full"
+            )
+        }
+        Some(policy) => {
+            format!(
+                "has the eviction policy {policy}, which drops people's records when it is full"
+            )
+        }
+        None => "does not let this user see its eviction policy".to_owned(),
+    };
+    Finding::warning(format!("{server} {warning}"))
+        .remedy("Use a Redis with `maxmemory-policy noeviction`, such as Agenta's redis-durable.")
+}

@@ -1,0 +1,45 @@
+//! The script for `psql`.
+
+use std::io::{self, Write};
+
+use crate::naming::Record;
+
+pub(super) fn write_head(out: &mut impl Write) -> io::Result<()> {
+    out.write_all(include_bytes!("head.sql"))
+}
+
+/// Writes a row of the `COPY`. Both ids must be UUIDs.
+///
+/// The revision is at least `floor`, the export's time in milliseconds. That is above any count of
+/// the API's own, so a row that has reached it was stamped by this script and is left alone.
+pub(super) fn write_row(
+    out: &mut impl Write,
+    project: &str,
+    record: &Record,
+    floor: u64,
+) -> io::Result<()> {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let revision = record.revision.saturating_add(1).max(floor);
+    write!(out, "{project}\t{}\t{revision}\t", record.row)?;
+    for byte in record.name.bytes() {
+        out.write_all(&[byte >> 4, byte & 0xf].map(|nibble| DIGITS[usize::from(nibble)]))?;
+    }
+    writeln!(out)
+}
+
+pub(super) fn write_tail(out: &mut impl Write, is_complete: bool) -> io::Result<()> {
+    out.write_all(include_bytes!("merge.sql"))?;
+    if !is_complete {
+        // A pipeline hides the export's own exit status, so psql must fail too.
+        let message = "the export is incomplete: nameguard could not read all of its store";
+        writeln!(out, "DO $$ BEGIN RAISE '{message}'; END $$;")?;
+    }
+    writeln!(out, r"\endif")
+}
+
+pub(super) fn is_uuid(id: &str) -> bool {
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && id
+            .bytes()
+            .all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
