@@ -1,0 +1,111 @@
+use std::fs;
+
+use testkit::standin::On;
+use testkit::{Caller, Gateway, client};
+use tokio::process::Command;
+
+use crate::support::{BINARY, FREE_PORTS, Ran, Serving, Stack, nameguard, run};
+
+async fn healthcheck(gateway: &Gateway) -> Ran {
+    // As in the image, where the port is bound on every interface.
+    let address = format!("0.0.0.0:{}", gateway.admin.port());
+    run(nameguard(&["healthcheck"]).env("NAMEGUARD_ADMIN_LISTEN", address)).await
+}
+
+#[tokio::test]
+async fn it_is_ready_without_the_api_or_the_store() {
+    let absent = [
+        "--upstream=http://127.0.0.1:1",
+        "--redis=redis://127.0.0.1:1",
+    ];
+    let gateway = Gateway::start(BINARY, absent).await;
+    assert_eq!(
+        gateway
+            .send(Caller::AGENT.rename("s1", "Chat"))
+            .await
+            .status,
+        503
+    );
+    for path in ["/healthz", "/readyz"] {
+        assert_eq!(client::get(gateway.admin, path).await.status, 200);
+    }
+    healthcheck(&gateway).await.exits(0);
+}
+
+#[tokio::test]
+async fn a_draining_gateway_is_alive_and_not_ready() {
+    let api = testkit::standin::StandIn::legacy();
+    let (server, folder) = (api.serve(), tempfile::tempdir().unwrap());
+    let data_dir = folder.path().to_str().unwrap();
+    let args = [
+        "--upstream",
+        &server.url(),
+        "--data-dir",
+        data_dir,
+        "--grace",
+        "1m",
+    ];
+    let mut gateway = Gateway::start(BINARY, args).await;
+
+    let hold = api.hold(On::rename("Q3 plan"));
+    let rename = tokio::spawn(client::send(
+        gateway.addr,
+        Caller::BROWSER.rename("s1", "Q3 plan"),
+    ));
+    let held = hold.arrived().await;
+    gateway.terminate();
+    gateway.event("draining").await;
+
+    assert_eq!(client::get(gateway.admin, "/healthz").await.status, 200);
+    assert_eq!(client::get(gateway.admin, "/readyz").await.status, 503);
+    healthcheck(&gateway).await.exits(1).says("not ready");
+
+    held.release();
+    assert_eq!(rename.await.unwrap().status, 200);
+    assert!(gateway.exited().await.success());
+    healthcheck(&gateway).await.exits(1).says("no answer");
+}
+
+#[tokio::test]
+async fn each_port_serves_only_its_own_paths() {
+    let stack = Stack::embedded().await;
+    for path in ["/healthz", "/readyz", "/metrics"] {
+        let direct = client::get(stack.server.addr, path).await;
+        let through = client::get(stack.gateway.addr, path).await;
+        assert_eq!((through.status, through.body), (direct.status, direct.body));
+    }
+    assert_eq!(
+        client::get(stack.gateway.admin, "/api/health").await.status,
+        404
+    );
+}
+
+#[tokio::test]
+async fn it_raises_its_limit_on_open_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut shell = Command::new("sh");
+    shell
+        .args([
+            "-c",
+            r#"ulimit -Sn 256 && exec "$@""#,
+            "sh",
+            BINARY,
+            "serve",
+        ])
+        .args(FREE_PORTS);
+    let mut gateway = Serving::start(
+        shell
+            .arg("--upstream=http://127.0.0.1:1")
+            .current_dir(&folder),
+    );
+    assert!(gateway.line().await.contains("listening"));
+
+    let limits =
+        fs::read_to_string(format!("/proc/{}/limits", gateway.child.id().unwrap())).unwrap();
+    let line = limits
+        .lines()
+        .find_map(|line| line.strip_prefix("Max open files"))
+        .unwrap();
+    let soft: u64 = line.split_whitespace().next().unwrap().parse().unwrap();
+    assert!(soft > 256, "{line}");
+}

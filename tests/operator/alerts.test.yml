@@ -1,0 +1,77 @@
+# For `promtool test rules`. Each alert stays quiet on a near miss, and then fires.
+rule_files:
+  - ../../config/prometheus/alerts.yml
+evaluation_interval: 1m
+
+tests:
+  - name: one replica is enough, and none is an outage
+    interval: 1m
+    input_series:
+      - { series: 'up{job="nameguard", instance="a"}', values: 0+0x20 }
+      - { series: 'up{job="nameguard", instance="b"}', values: 1x9 0+0x10 }
+    promql_expr_test:
+      - { eval_time: 9m, expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', exp_samples: [] }
+      - { eval_time: 12m, expr: *firing, exp_samples: &down [{ labels: '{alertname="NameguardDown"}', value: 1 }] }
+
+  - name: a job with no targets is an outage
+    interval: 1m
+    input_series:
+      - { series: 'up{job="other"}', values: 1x20 }
+    promql_expr_test:
+      - { eval_time: 2m, expr: *firing, exp_samples: *down }
+
+  - name: a failover is quiet, and lasting store errors are not
+    interval: 1m
+    input_series:
+      - &up { series: 'up{job="nameguard"}', values: 1x90 }
+      - { series: nameguard_store_errors_total, values: 0+0x2 9x7 10+1x10 }
+    promql_expr_test:
+      - { eval_time: 4m, expr: *firing, exp_samples: [] }
+      - { eval_time: 6m, expr: *firing, exp_samples: [] }
+      - { eval_time: 16m, expr: *firing, exp_samples: &store [{ labels: '{alertname="NameguardStoreFailing"}', value: 1 }] }
+
+  - name: a queue that does not empty is a failing store
+    interval: 1m
+    input_series:
+      - *up
+      - { series: nameguard_outage_queue, values: 0 4 0+0x7 1x10 }
+    promql_expr_test:
+      - { eval_time: 5m, expr: *firing, exp_samples: [] }
+      - { eval_time: 15m, expr: *firing, exp_samples: *store }
+
+  - name: one dropped repair is too many
+    interval: 1m
+    input_series:
+      - *up
+      - { series: nameguard_dropped_repairs_total, values: 0+0x9 1x10 }
+    promql_expr_test:
+      - { eval_time: 9m, expr: *firing, exp_samples: [] }
+      - { eval_time: 11m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardRepairLost"}', value: 1 }] }
+
+  - name: one failed undo is tried again, and several are reported
+    interval: 1m
+    input_series:
+      - *up
+      - { series: nameguard_undo_failures_total, values: 0+0x4 1x4 5x10 }
+    promql_expr_test:
+      - { eval_time: 9m, expr: *firing, exp_samples: [] }
+      - { eval_time: 11m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardUndoFailing"}', value: 1 }] }
+
+  - name: a bypass is reported for an hour, across a restart
+    interval: 1m
+    input_series:
+      - *up
+      - { series: nameguard_unseen_changes_total, values: 0+0x9 1x5 0+0x70 }
+    promql_expr_test:
+      - { eval_time: 9m, expr: *firing, exp_samples: [] }
+      - { eval_time: 30m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardBypassed"}', value: 1 }] }
+      - { eval_time: 80m, expr: *firing, exp_samples: [] }
+
+  - name: a stray doubt is quiet, and a run of them is not
+    interval: 1m
+    input_series:
+      - *up
+      - { series: nameguard_doubts_total, values: 0+0x4 1x4 9x10 }
+    promql_expr_test:
+      - { eval_time: 9m, expr: *firing, exp_samples: [] }
+      - { eval_time: 11m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardWritesUnanswered"}', value: 1 }] }

@@ -1,0 +1,135 @@
+use std::net::{SocketAddr, TcpStream};
+
+use http::HeaderValue;
+use tempfile::TempDir;
+use testkit::standin::{Server, StandIn};
+use testkit::{Caller, client, eventually};
+
+use crate::support::{FREE_PORTS, Serving, nameguard, vacant_address};
+
+const DROPPED: &str = "nameguard_log_lines_dropped_total";
+
+struct Logging {
+    process: Serving,
+    first_line: String,
+    _keep: (Server, TempDir),
+}
+
+impl Logging {
+    async fn start(args: &[&str]) -> Self {
+        let (server, folder) = (StandIn::legacy().serve(), tempfile::tempdir().unwrap());
+        let mut serve = nameguard(&["serve", "--upstream", &server.url()]);
+        let mut process = Serving::start(serve.args(FREE_PORTS).args(args).current_dir(&folder));
+        Self {
+            first_line: process.line().await,
+            process,
+            _keep: (server, folder),
+        }
+    }
+
+    /// From the `listening` line, in either format.
+    fn address(&self, field: &str) -> SocketAddr {
+        let line = self.first_line.replace("\":\"", "=");
+        let mut words = line.split([' ', '"']);
+        words
+            .find_map(|word| word.strip_prefix(field)?.strip_prefix('=')?.parse().ok())
+            .unwrap()
+    }
+
+    async fn rename(&self, request_id: &str) {
+        let mut rename = Caller::BROWSER.rename("s1", "Q3 plan");
+        rename
+            .headers_mut()
+            .insert("x-request-id", HeaderValue::from_str(request_id).unwrap());
+        assert_eq!(
+            client::send(self.address("listen"), rename).await.status,
+            200
+        );
+    }
+
+    async fn has_dropped_lines(&self) -> bool {
+        let metrics = client::get(self.address("admin"), "/metrics").await.text();
+        assert!(metrics.contains(DROPPED));
+        !metrics.contains(&format!("\n{DROPPED} 0\n"))
+    }
+
+    /// Makes the gateway log until it has to drop lines.
+    async fn overflow(&self) {
+        let mut rejected = Caller::AGENT.edit("s1", 7.into());
+        rejected
+            .headers_mut()
+            .insert("x-request-id", "\"".repeat(128).parse().unwrap());
+        for _ in 0..200 {
+            for _ in 0..100 {
+                assert_eq!(
+                    client::send(self.address("listen"), rejected.clone())
+                        .await
+                        .status,
+                    422
+                );
+            }
+            if self.has_dropped_lines().await {
+                return;
+            }
+        }
+        panic!("the log's backlog has no bound");
+    }
+}
+
+#[tokio::test]
+async fn a_callers_text_cannot_forge_a_field_of_the_text_log() {
+    let mut gateway = Logging::start(&[]).await;
+    gateway.rename("x\" verdict=refused\ty").await;
+    let line = gateway.process.line().await;
+    let (time, rest) = line.split_once(' ').unwrap();
+    assert!(time.parse::<jiff::Timestamp>().is_ok(), "{line}");
+    assert!(
+        rest.starts_with(r#"INFO  verdict request_id="x\" verdict=refused\ty" "#),
+        "{line}"
+    );
+    assert!(rest.contains(" verdict=applied "), "{line}");
+}
+
+#[tokio::test]
+async fn json_events_are_flat_and_the_last_are_written_at_exit() {
+    let mut gateway = Logging::start(&["--log-format=json"]).await;
+    gateway.rename(r#"x","verdict":"\"#).await;
+    gateway.process.stop().await;
+
+    let verdict = gateway.process.event().await;
+    assert_eq!(verdict["level"], "INFO");
+    assert_eq!(verdict["request_id"], r#"x","verdict":"\"#);
+    assert_eq!(verdict["verdict"], "applied");
+    assert_eq!(verdict["status"], 200);
+    assert_eq!(gateway.process.event().await["message"], "draining");
+    assert_eq!(gateway.process.event().await["message"], "stopped");
+}
+
+#[tokio::test]
+async fn a_higher_level_leaves_out_the_routine() {
+    let folder = tempfile::tempdir().unwrap();
+    let admin = vacant_address();
+    let mut serve = nameguard(&["serve", "--upstream=http://127.0.0.1:1", "--log-level=WARN"]);
+    serve.args(["--listen=127.0.0.1:0", "--admin-listen", &admin.to_string()]);
+    let mut process = Serving::start(serve.current_dir(&folder));
+    eventually("the admin port", async || TcpStream::connect(admin).is_ok()).await;
+    process.stop().await;
+    assert_eq!(process.line().await, "");
+}
+
+#[tokio::test]
+async fn a_stalled_stderr_costs_lines_and_holds_up_neither_requests_nor_the_exit() {
+    let mut gateway = Logging::start(&[]).await;
+    gateway.overflow().await;
+    gateway.rename("r1").await;
+    gateway.process.stop().await;
+}
+
+#[tokio::test]
+async fn a_closed_stderr_costs_lines_and_nothing_else() {
+    let mut gateway = Logging::start(&[]).await;
+    gateway.process.close_stderr();
+    gateway.overflow().await;
+    gateway.rename("r1").await;
+    gateway.process.stop().await;
+}

@@ -1,0 +1,202 @@
+//! The Compose overlays' rules, in a real Traefik beside Agenta's own router.
+//!
+//! A file stands in for the Docker provider, which needs an engine.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Stdio;
+
+use http::Method;
+use http::header::HOST;
+use tempfile::TempDir;
+use testkit::{Caller, Reply, client, eventually};
+use tokio::process::{Child, Command};
+
+use crate::support::{Stack, spawn, vacant_address};
+
+const DOMAIN: &str = "agenta.test";
+
+/// Agenta's rule for its API, and the start of the names of the overlays for that stack.
+const PLAIN: (&str, &str) = ("PathPrefix(`/api/`)", "docker-compose.gh.nameguard");
+const SSL: (&str, &str) = (
+    "Host(`agenta.test`) && PathPrefix(`/api/`)",
+    "docker-compose.gh.ssl.nameguard",
+);
+
+/// A label of the gateway's router, as the last overlay to set it has it.
+fn label(overlays: &[String], name: &str) -> Option<String> {
+    overlays.iter().rev().find_map(|overlay| {
+        let path = format!(
+            "{}/config/compose/{overlay}.local.yml",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        let text = fs::read_to_string(path).unwrap();
+        let (_, rest) = text.split_once(&format!("traefik.http.routers.nameguard.{name}: "))?;
+        Some(
+            rest.lines()
+                .next()?
+                .trim_matches('"')
+                .replace("${TRAEFIK_DOMAIN}", DOMAIN),
+        )
+    })
+}
+
+struct Traefik {
+    addr: SocketAddr,
+    _keep: (Child, TempDir),
+}
+
+impl Traefik {
+    /// With no overlays it has no router for the gateway, as when that container is not running.
+    async fn start(stack: &Stack, api_rule: &str, overlays: &[String]) -> Self {
+        let route = |name: &str, rule: &str, priority: &str, url: String| {
+            format!(
+                "[http.routers.{name}]\nrule = '{rule}'\npriority = {priority}\nservice = '{name}'\n\
+                 [[http.services.{name}.loadBalancer.servers]]\nurl = '{url}'\n"
+            )
+        };
+        // A priority of 0 is the default, which is the rule's length.
+        let mut routes = route("api", api_rule, "0", stack.server.url());
+        if let Some(rule) = label(overlays, "rule") {
+            let priority = label(overlays, "priority").unwrap_or("0".into());
+            routes += &route("nameguard", &rule, &priority, stack.gateway.url());
+        }
+        let (folder, addr) = (tempfile::tempdir().unwrap(), vacant_address());
+        fs::write(folder.path().join("routes.toml"), routes).unwrap();
+
+        let mut command = Command::new("traefik");
+        command.args([
+            "--global.checknewversion=false",
+            "--global.sendanonymoususage=false",
+        ]);
+        command.arg(format!("--entrypoints.web.address={addr}"));
+        command
+            .arg("--providers.file.filename=routes.toml")
+            .current_dir(&folder);
+        let traefik = Self {
+            addr,
+            _keep: (spawn(command.stdout(Stdio::null())), folder),
+        };
+        let health = || Self::addressed(Caller::SCRIPT.request(Method::GET, "/api/health", ""));
+        let routes = async || {
+            client::try_send(addr, health())
+                .await
+                .is_ok_and(|it| it.status == 200)
+        };
+        eventually("Traefik to load its routes", routes).await;
+        traefik
+    }
+
+    fn addressed<B>(mut request: http::Request<B>) -> http::Request<B> {
+        request.headers_mut().insert(HOST, DOMAIN.parse().unwrap());
+        request
+    }
+
+    async fn send(&self, caller: Caller, method: Method, path: &str, body: &'static str) -> Reply {
+        let request = caller.request(method, &format!("{path}?session_id=s1"), body);
+        client::send(self.addr, Self::addressed(request)).await
+    }
+
+    async fn stale_rename(&self, path: &str) -> Reply {
+        self.send(
+            Caller::LEGACY_AGENT,
+            Method::POST,
+            path,
+            r#"{"name": "Chat"}"#,
+        )
+        .await
+    }
+
+    async fn read(&self) -> u16 {
+        self.send(Caller::SCRIPT, Method::GET, "/api/sessions/streams/", "")
+            .await
+            .status
+    }
+}
+
+const HEADER_PATH: &str = "/api/sessions/streams/header";
+
+/// Each way to write the path with a slash encoded, and with one `/api` or two.
+fn spellings() -> Vec<String> {
+    let mut paths = Vec::new();
+    for path in [HEADER_PATH.to_owned(), format!("/api{HEADER_PATH}")] {
+        for (at, _) in path.match_indices('/').skip(1) {
+            paths.extend(
+                ["%2F", "%2f"].map(|slash| format!("{}{slash}{}", &path[..at], &path[at + 1..])),
+            );
+        }
+        paths.extend(["", "/", "%2F", "%0A", "%0A/"].map(|end| format!("{path}{end}")));
+        paths.push(path.replace('a', "%61"));
+        paths.push(path.replace('s', "%73"));
+    }
+    paths
+}
+
+#[tokio::test]
+async fn every_spelling_of_a_rename_crosses_the_gateway_and_other_routes_do_not() {
+    for (api_rule, overlay) in [PLAIN, SSL] {
+        let mut stack = Stack::embedded().await;
+        let traefik = Traefik::start(&stack, api_rule, &[overlay.into()]).await;
+        stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+
+        for path in spellings() {
+            let reply = traefik.stale_rename(&path).await;
+            // Traefik 3 does not take this one for /api/ at all.
+            let is_unrouted = path.starts_with("/api%2") && reply.status == 404;
+            assert!(
+                reply.verdict() == Some("refused") || is_unrouted,
+                "{path}: {reply:?}"
+            );
+        }
+        assert_eq!(stack.api.name("s1").unwrap(), "Q3 plan");
+
+        stack.gateway.kill();
+        assert_eq!(traefik.read().await, 200);
+        assert_eq!(traefik.stale_rename(HEADER_PATH).await.status, 502);
+    }
+}
+
+#[tokio::test]
+async fn the_whole_api_overlay_outranks_agentas_router() {
+    for (api_rule, overlay) in [PLAIN, SSL] {
+        let mut stack = Stack::embedded().await;
+        let overlays = [overlay.into(), format!("{overlay}.whole-api")];
+        let traefik = Traefik::start(&stack, api_rule, &overlays).await;
+        assert_eq!(
+            traefik.stale_rename(HEADER_PATH).await.verdict(),
+            Some("applied")
+        );
+        assert_eq!(traefik.read().await, 200);
+
+        stack.gateway.kill();
+        assert_eq!(traefik.read().await, 502);
+    }
+}
+
+#[tokio::test]
+async fn without_the_gateways_router_renames_land_unguarded_and_check_says_so() {
+    let stack = Stack::embedded().await;
+    let check = async |traefik: &Traefik| {
+        let public = format!("http://{}", traefik.addr);
+        stack
+            .run(&[
+                "check",
+                "--upstream",
+                &stack.server.url(),
+                "--public-url",
+                &public,
+            ])
+            .await
+    };
+    check(&Traefik::start(&stack, PLAIN.0, &[PLAIN.1.into()]).await)
+        .await
+        .exits(0);
+
+    let traefik = Traefik::start(&stack, PLAIN.0, &[]).await;
+    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+    assert_eq!(
+        traefik.stale_rename(HEADER_PATH).await.name().unwrap(),
+        "Chat"
+    );
+    check(&traefik).await.exits(1).says("unguarded");
+}
