@@ -215,6 +215,11 @@ impl Held {
         self.tell(None);
     }
 
+    /// Keeps the caller waiting until they hang up. The call never takes effect.
+    pub fn stall(mut self) {
+        tokio::spawn(async move { self.abandoned().await });
+    }
+
     /// Waits until the caller has hung up.
     pub async fn abandoned(&mut self) {
         if let Some(caller) = &mut self.caller {

@@ -1,0 +1,132 @@
+//! One deployment: the stand-in API, a store and a gateway.
+
+use std::time::Duration;
+
+use nameguard::store::{self, Snapshot, Store as _};
+use tempfile::TempDir;
+use testkit::redis::Redis;
+use testkit::standin::{Server, StandIn};
+use testkit::{Caller, Gateway, eventually};
+
+use crate::session::{InFlight, Session};
+
+/// How long a lease runs before it can be taken over.
+pub(crate) const LEASE: Duration = Duration::from_secs(3);
+
+/// Makes two tests of each `async fn(Rig)`, one for each store.
+macro_rules! on_both_stores {
+    ($($test:ident),+ $(,)?) => {
+        on_both_stores!(@ embedded $($test)+);
+        on_both_stores!(@ redis $($test)+);
+    };
+    (@ $store:ident $($test:ident)+) => {
+        mod $store {
+            $(
+                #[tokio::test]
+                async fn $test() {
+                    super::$test(crate::rig::Rig::$store().await).await;
+                }
+            )+
+        }
+    };
+}
+
+pub(crate) struct Rig {
+    pub(crate) gateway: Gateway,
+    pub(crate) api: StandIn,
+    pub(crate) server: Server,
+    pub(crate) store: Store,
+}
+
+pub(crate) enum Store {
+    Embedded(TempDir),
+    Redis(Redis),
+}
+
+impl Rig {
+    pub(crate) async fn embedded() -> Self {
+        Self::on(Store::Embedded(TempDir::new().unwrap())).await
+    }
+
+    pub(crate) async fn redis() -> Self {
+        Self::on(Store::Redis(Redis::start().await)).await
+    }
+
+    async fn on(store: Store) -> Self {
+        let api = StandIn::legacy();
+        let server = api.serve();
+        Self {
+            gateway: store.gateway(&server, &[]).await,
+            api,
+            server,
+            store,
+        }
+    }
+
+    /// Replaces the gateway with one that has these settings, on the same store.
+    pub(crate) async fn restart_with(&mut self, settings: &[&str]) {
+        self.gateway.kill();
+        self.gateway = self.store.gateway(&self.server, settings).await;
+    }
+
+    /// One more gateway on the same Redis.
+    pub(crate) async fn replica(&self) -> Gateway {
+        self.store.gateway(&self.server, &[]).await
+    }
+
+    /// Starts a rename, and returns once its gateway has called Redis twice: to bid again for a
+    /// lease that another holds or, had it not waited, to commit.
+    pub(crate) async fn begin_behind_the_lease(
+        &self,
+        s: &Session,
+        caller: Caller,
+        name: &str,
+    ) -> InFlight {
+        let redis = self.store.redis();
+        let before = redis.script_calls().await;
+        let rename = s.begin(caller, name);
+        let has_tried = async || redis.script_calls().await >= before + 2;
+        eventually("a second call to Redis", has_tried).await;
+        rename
+    }
+
+    /// A session that does not exist yet, reached through the present gateway.
+    pub(crate) fn session(&self, id: impl ToString) -> Session {
+        Session {
+            id: id.to_string(),
+            api: self.api.clone(),
+            gateway: self.gateway.addr,
+        }
+    }
+}
+
+impl Store {
+    pub(crate) async fn gateway(&self, upstream: &Server, settings: &[&str]) -> Gateway {
+        let (flag, place) = match self {
+            Self::Embedded(dir) => ("--data-dir", dir.path().display().to_string()),
+            Self::Redis(redis) => ("--redis", redis.url()),
+        };
+        let args = ["--upstream", &upstream.url(), flag, &place];
+        Gateway::start(env!("CARGO_BIN_EXE_nameguard"), args.iter().chain(settings)).await
+    }
+
+    pub(crate) fn redis(&self) -> &Redis {
+        match self {
+            Self::Redis(redis) => redis,
+            Self::Embedded(_) => panic!("this test is for Redis"),
+        }
+    }
+
+    /// All that the store holds for the session.
+    pub(crate) async fn peek(&self, session: &Session) -> Snapshot {
+        let id = &session.id;
+        let snapshot = match self {
+            Self::Embedded(dir) => store::Embedded::attach(dir.path()).unwrap().peek(id).await,
+            Self::Redis(redis) => {
+                let url = redis.url().parse().unwrap();
+                store::Redis::new(url).unwrap().peek(id).await
+            }
+        };
+        snapshot.unwrap()
+    }
+}

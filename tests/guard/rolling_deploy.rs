@@ -1,0 +1,144 @@
+//! Legacy and native replicas of the API in any order, behind one gateway.
+
+use http::Method;
+use serde_json::json;
+use testkit::standin::{Kind, On, Route};
+use testkit::{Caller, client};
+
+use crate::rig::Rig;
+use crate::session::{IS_MANUAL, Session};
+
+const KINDS: [Kind; 3] = [Kind::Legacy, Kind::Native, Kind::Later];
+
+on_both_stores!(
+    no_agent_overwrites_a_person_on_any_replica,
+    native_learns_the_true_source,
+    an_asked_for_rename_lands_in_one_retry_on_any_replica,
+    an_old_tabs_auto_title_does_not_block_the_agent,
+    an_upgrade_a_roll_back_and_an_upgrade_do_not_block_the_agent,
+    natives_refusal_over_a_name_that_the_gateway_had_not_seen_stands,
+    a_later_api_that_turns_down_an_empty_write_still_gets_its_renames,
+);
+
+/// Every way to send `N` requests to the kinds of replica, each with a session of its own.
+fn orders<const N: usize>(rig: &Rig) -> impl Iterator<Item = (Session, [Kind; N])> {
+    let place = |digit: usize| KINDS.len().pow(digit as u32);
+    (0..place(N)).map(move |number| {
+        let kinds = std::array::from_fn(|digit| KINDS[number / place(digit) % KINDS.len()]);
+        let id = kinds.map(|kind| format!("{kind:?}")).join("-");
+        (rig.session(id), kinds)
+    })
+}
+
+async fn no_agent_overwrites_a_person_on_any_replica(rig: Rig) {
+    for (s, [named_on, called_on]) in orders(&rig) {
+        s.user_says("A title");
+        for person in [Caller::LEGACY_BROWSER, Caller::BROWSER, Caller::PYTHON] {
+            rig.api.set_kind(named_on);
+            s.rename(person, "").await;
+            s.rename(person, "Mine").await;
+            rig.api.set_kind(called_on);
+            for automatic in [Caller::LEGACY_AGENT, Caller::AGENT, Caller::AUTO_TITLE] {
+                s.refuses(automatic, "Stale").await;
+            }
+            s.refuses(Caller::LEGACY_BROWSER, "A title").await;
+        }
+    }
+}
+
+async fn native_learns_the_true_source(rig: Rig) {
+    rig.api.set_kind(Kind::Native);
+    let s = rig.session("s");
+    s.user_says("A title");
+    let is_stamped = || rig.api.row("s").unwrap().stamped;
+    s.rename(Caller::LEGACY_AGENT, "The agent's").await;
+    assert!(!is_stamped());
+    s.rename(Caller::LEGACY_BROWSER, "Mine").await;
+    assert!(is_stamped());
+}
+
+async fn an_asked_for_rename_lands_in_one_retry_on_any_replica(rig: Rig) {
+    for (s, [named_on, refused_on, retried_on]) in orders(&rig) {
+        // Native does not count these, so its revision is not the gateway's.
+        rig.api.set_kind(Kind::Legacy);
+        s.rename(Caller::AGENT, "First").await;
+        s.rename(Caller::AGENT, "Second").await;
+
+        rig.api.set_kind(named_on);
+        s.rename(Caller::BROWSER, "Mine").await;
+        rig.api.set_kind(refused_on);
+        let pair = s.keeps("Mine").await;
+        rig.api.set_kind(retried_on);
+        s.replace("Asked for", &pair).await;
+        s.keeps("Asked for").await;
+    }
+}
+
+async fn an_old_tabs_auto_title_does_not_block_the_agent(rig: Rig) {
+    rig.api.set_kind(Kind::Native);
+    let (through, round) = (rig.session("through"), rig.session("round"));
+    through.rename(Caller::LEGACY_BROWSER, "A title").await;
+    let title = Caller::LEGACY_BROWSER.rename(&round.id, "A title");
+    client::send(rig.server.addr, title).await;
+    for s in [through, round] {
+        assert!(
+            rig.api.row(&s.id).unwrap().stamped,
+            "native takes it for a person's"
+        );
+        s.user_says("A title");
+        s.rename(Caller::LEGACY_AGENT, "First").await;
+        s.rename(Caller::AGENT, "Second").await;
+    }
+}
+
+async fn an_upgrade_a_roll_back_and_an_upgrade_do_not_block_the_agent(rig: Rig) {
+    let s = rig.session("s");
+    rig.api.set_kind(Kind::Native);
+    s.rename(Caller::BROWSER, "Mine").await;
+    rig.api.set_kind(Kind::Legacy);
+    s.rename(Caller::BROWSER, "").await;
+    s.rename(Caller::AGENT, "First").await;
+    rig.api.set_kind(Kind::Native);
+    assert!(rig.api.row("s").unwrap().stamped, "native missed the clear");
+    s.rename(Caller::AGENT, "Second").await;
+    s.rename(Caller::LEGACY_AGENT, "Third").await;
+}
+
+async fn natives_refusal_over_a_name_that_the_gateway_had_not_seen_stands(rig: Rig) {
+    let s = rig.session("s");
+    s.rename(Caller::AGENT, "First").await;
+    s.rename(Caller::AGENT, "Second").await;
+    rig.api.set_kind(Kind::Native);
+    let writes = rig.api.count(Route::Write);
+
+    let (agent, write) = s.stall_at(On::write(), Caller::AGENT, "Stale").await;
+    client::send(rig.server.addr, Caller::BROWSER.rename("s", "Mine")).await;
+    write.release();
+    let refusal = agent.reply().await;
+    s.assert_refused(&refusal, IS_MANUAL, "Mine");
+    assert_eq!(rig.api.count(Route::Write), writes + 2, "sent again");
+
+    rig.api.set_kind(Kind::Legacy);
+    assert_eq!(s.keeps("Mine").await, refusal.pair());
+    rig.api.set_kind(Kind::Native);
+    s.replace("Asked for", &refusal.pair()).await;
+}
+
+async fn a_later_api_that_turns_down_an_empty_write_still_gets_its_renames(rig: Rig) {
+    rig.api.set_kind(Kind::Later);
+    let s = rig.session("s");
+    s.rename(Caller::LEGACY_AGENT, "First").await;
+    s.rename(Caller::LEGACY_AGENT, "Second").await;
+
+    let target = "/api/sessions/streams/header?session_id=s&visibility=team";
+    let share = Caller::BROWSER.request(Method::PUT, target, "{}");
+    assert_eq!(s.send(share).await.status, 200);
+    let unknown = s
+        .edit(Caller::BROWSER, json!({"name": "Mine", "x": 1}))
+        .await;
+    assert_eq!(
+        (unknown.status, unknown.verdict()),
+        (422, Some("forwarded"))
+    );
+    s.rename(Caller::LEGACY_AGENT, "Third").await;
+}
