@@ -16,8 +16,8 @@ use crate::properties::read_transcript;
 /// The fuzzer starts from these files too. Add whatever it finds.
 #[test]
 fn every_sample_and_each_of_its_prefixes_keeps_the_properties() {
-    let readers: [(&str, fn(&[u8])); 4] = [
-        ("path", properties::path),
+    let readers = [
+        ("path", properties::path as fn(&[u8])),
         ("query", properties::query),
         ("body", properties::body),
         ("transcript", properties::transcript),
