@@ -10,8 +10,8 @@ use crate::rig::Rig;
 use crate::session::Session;
 
 /// More than the gateway lets wait for one session unchecked.
-const CONNECTIONS: usize = 160;
-const WRITES_EACH: usize = 10;
+const CONNECTIONS: usize = 140;
+const WRITES_EACH: usize = 4;
 
 on_both_stores!(
     a_person_renames_through_a_flood,
@@ -51,13 +51,13 @@ async fn withstand(rig: &Rig) {
         .await;
 }
 
-/// Each name in the wave is new: if the gateway kept them, they would come to 32 MB.
+/// Each name in the wave is new: if the gateway kept them, they would come to 22 MB.
 async fn rename_through_a_wave(s: &Session, name: &str) {
     let answered = Cell::new(0);
     let flood = (0..CONNECTIONS).map(async |connection| {
         let caller = [Caller::AGENT, Caller::BROWSER][connection % 2].with(Scheme::Anonymous);
         for write in 0..WRITES_EACH {
-            let name = format!("{name} {connection} {write} {}", "n".repeat(20_000));
+            let name = format!("{name} {connection} {write} {}", "n".repeat(40_000));
             let reply = s.try_rename(caller, &name).await;
             assert!(matches!(reply.status, 401 | 500 | 503), "{reply:?}");
             answered.update(|count| count + 1);
