@@ -24,8 +24,9 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Vec<Supplied>> {
 
     // The error's own display quotes the line, which may hold a password.
     let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&text).map_err(|error| {
-        let offset = error.span().unwrap_or_default().start;
-        anyhow!("{file}, line {}: {}", line(offset), error.message())
+        let number = line(error.span().unwrap_or_default().start);
+        let hint = text.lines().nth(number - 1).and_then(lookalike);
+        anyhow!("{file}, line {number}: {}", hint.unwrap_or(error.message()))
     })?;
 
     let mut supplied = Vec::new();
@@ -66,4 +67,18 @@ fn text(path: &Path) -> anyhow::Result<String> {
         "it is over 1 MiB, too large for a settings file"
     );
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Names what a paste from a web page or a word processor left in a line, and the eye passes over.
+fn lookalike(line: &str) -> Option<&'static str> {
+    let before_comment = line.split('#').next()?;
+    before_comment
+        .chars()
+        .find_map(|character| match character {
+            '\u{2018}'..='\u{201f}' => Some("it has curly quotes; use straight ones"),
+            _ if character.is_whitespace() && !character.is_ascii() => {
+                Some("it has a no-break or other special space; use a plain one")
+            }
+            _ => None,
+        })
 }
