@@ -1,7 +1,8 @@
 //! Writes an event as one line of text or JSON, whatever its fields hold.
 
-use std::fmt;
 use std::io::Write;
+use std::time::UNIX_EPOCH;
+use std::{fmt, mem};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,20 +14,47 @@ use crate::cli::terminal::Escaped;
 
 // Writing to a `Vec` cannot fail, so this file drops those results.
 
-pub(super) fn write(line: &mut Vec<u8>, format: LogFormat, event: &Event<'_>) {
-    let (now, level) = (Timestamp::now(), event.metadata().level().as_str());
-    match format {
-        LogFormat::Text => {
-            let _ = write!(line, "{now:.3} {level:<5}");
-            event.record(&mut Text(line));
+/// One thread's space for formatting.
+#[derive(Default)]
+pub(super) struct Scratch {
+    line: Vec<u8>,
+    /// The time as it is written, kept because a busy thread logs many lines in a millisecond.
+    time: String,
+    millisecond: u128,
+}
+
+impl Scratch {
+    pub(super) fn format(&mut self, format: LogFormat, event: &Event<'_>) -> &[u8] {
+        let millisecond = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+        if mem::replace(&mut self.millisecond, millisecond) != millisecond {
+            self.time = format!("{:.3}", Timestamp::now());
         }
-        LogFormat::Json => {
-            let _ = write!(line, r#"{{"timestamp":"{now:.3}","level":"{level}""#);
-            event.record(&mut Json(line));
-            line.push(b'}');
+        let (line, time) = (&mut self.line, self.time.as_str());
+        let level = event.metadata().level().as_str();
+        line.clear();
+        match format {
+            LogFormat::Text => {
+                append(line, [time, " ", level, &"     "[level.len()..]]);
+                event.record(&mut Text(line));
+            }
+            LogFormat::Json => {
+                append(
+                    line,
+                    [r#"{"timestamp":""#, time, r#"","level":""#, level, "\""],
+                );
+                event.record(&mut Json(line));
+                line.push(b'}');
+            }
         }
+        line.push(b'\n');
+        line
     }
-    line.push(b'\n');
+}
+
+fn append<const N: usize>(line: &mut Vec<u8>, parts: [&str; N]) {
+    parts
+        .iter()
+        .for_each(|part| line.extend_from_slice(part.as_bytes()));
 }
 
 /// The message, then `key=value` pairs. A value is quoted unless it is a plain word.
@@ -34,19 +62,21 @@ struct Text<'a>(&'a mut Vec<u8>);
 
 impl Visit for Text<'_> {
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.0.push(b' ');
         if field.name() == "message" {
-            let _ = write!(self.0, "{}", Escaped(value));
+            let _ = write!(self.0, " {}", Escaped(value));
             return;
         }
-        self.0.extend_from_slice(field.name().as_bytes());
-        self.0.push(b'=');
+        append(self.0, [" ", field.name(), "="]);
         let is_plain = |byte: u8| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'=' | b'\\');
         if !value.is_empty() && value.bytes().all(is_plain) {
             self.0.extend_from_slice(value.as_bytes());
         } else {
             let _ = write!(self.0, "{value:?}");
         }
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        let _ = write!(self.0, " {}={value}", field.name());
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {

@@ -3,7 +3,7 @@
 mod line;
 mod sink;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::io;
 
 use tracing::level_filters::LevelFilter;
@@ -12,6 +12,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
+use self::line::Scratch;
 use super::settings::{LogFormat, LogLevel};
 pub(super) use sink::{DROPPED, Sink};
 
@@ -49,13 +50,11 @@ struct Lines {
 impl<S: Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         thread_local! {
-            static SCRATCH: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+            static SCRATCH: Cell<Scratch> = Cell::default();
         }
         // A destructor may log after its thread's scratch space has gone.
-        let mut line = SCRATCH.try_with(RefCell::take).unwrap_or_default();
-        line.clear();
-        line::write(&mut line, self.format, event);
-        self.sink.push(&line);
-        let _ = SCRATCH.try_with(|scratch| scratch.replace(line));
+        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        self.sink.push(scratch.format(self.format, event));
+        let _ = SCRATCH.try_with(|cell| cell.set(scratch));
     }
 }
