@@ -57,6 +57,7 @@ async fn serve(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) {
     let gateway = Gateway::new(stack, activity.clone(), lifecycle.clone());
     let mut connection = pin!(HTTP.serve_connection_with_upgrades(socket, gateway));
     let mut draining = pin!(lifecycle.draining.cancelled().fuse());
+    let mut closing = pin!(lifecycle.closing.cancelled());
     let mut timer = pin!(sleep(IDLE_TIMEOUT));
     let mut timed_phase = activity.phase();
 
@@ -76,6 +77,9 @@ async fn serve(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) {
             let phase = activity.phase();
             let limit = match phase {
                 Phase::Serving => return Poll::Pending,
+                Phase::ReadingHead(_) if closing.as_mut().poll(cx).is_ready() => {
+                    return Poll::Ready(());
+                }
                 Phase::ReadingHead(_) => HEAD_TIMEOUT,
                 Phase::Idle(_) => IDLE_TIMEOUT,
             };

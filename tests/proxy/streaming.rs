@@ -1,0 +1,226 @@
+//! Bodies and tunnels.
+
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::{sleep, timeout};
+
+use crate::rig::Rig;
+use crate::wire::Wire;
+
+const LARGE: usize = 200_000_000;
+const BLOCK: usize = 100_000;
+const FLAT: u64 = 20_000_000;
+
+/// Moves `LARGE` bytes. The receiver starts only once the sender has been held up.
+async fn pump(sender: &mut Wire, receiver: &mut Wire) {
+    let block = |index: usize| vec![index as u8; BLOCK];
+    let (held_up, was_held_up) = tokio::sync::oneshot::channel();
+    let send = async {
+        let mut held_up = Some(held_up);
+        for block in (0..LARGE / BLOCK).map(block) {
+            let mut write = std::pin::pin!(sender.0.write_all(&block));
+            while timeout(Duration::from_millis(300), &mut write)
+                .await
+                .is_err()
+            {
+                held_up.take().map(|signal| signal.send(()));
+            }
+        }
+    };
+    let receive = async {
+        was_held_up.await.expect("back-pressure");
+        let mut received = vec![0; BLOCK];
+        for index in 0..LARGE / BLOCK {
+            receiver.0.read_exact(&mut received).await.unwrap();
+            assert!(received == block(index), "block {index} differs");
+        }
+    };
+    tokio::join!(send, receive);
+}
+
+#[tokio::test]
+async fn two_hundred_megabytes_go_each_way_in_flat_memory() {
+    let rig = Rig::start().await;
+    let before = rig.gateway.peak_rss();
+    let length = format!("content-length: {LARGE}");
+    let (mut caller, mut api, _) = rig
+        .relay(&["POST /api/x HTTP/1.1", "host: a", &length])
+        .await;
+    pump(&mut caller, &mut api).await;
+
+    api.send_head(&["HTTP/1.1 200 OK", &length]).await;
+    assert_eq!(caller.head().await.status(), 200);
+    pump(&mut api, &mut caller).await;
+
+    let growth = rig.gateway.peak_rss() - before;
+    assert!(growth < FLAT, "memory grew by {growth} bytes");
+}
+
+#[tokio::test]
+async fn each_event_is_passed_on_before_the_next_is_sent() {
+    let rig = Rig::start().await;
+    let (mut caller, mut api) = rig.open_stream().await;
+    for event in ["data: 1\n\n", ": ping\n\n", "data: 2\n\n", ""] {
+        api.send_chunk(event).await;
+        assert_eq!(caller.chunk().await, event);
+    }
+}
+
+#[tokio::test]
+async fn both_bodies_can_flow_at_once() {
+    let rig = Rig::start().await;
+    let chunked = "transfer-encoding: chunked";
+    let (mut caller, mut api, _) = rig
+        .relay(&["POST /api/x HTTP/1.1", "host: a", chunked])
+        .await;
+    api.send_head(&["HTTP/1.1 200 OK", chunked]).await;
+    caller.head().await;
+    for data in ["one", "two", ""] {
+        caller.send_chunk(data).await;
+        assert_eq!(api.chunk().await, data);
+        api.send_chunk(data).await;
+        assert_eq!(caller.chunk().await, data);
+    }
+}
+
+#[tokio::test]
+async fn the_limit_on_slow_headers_touches_nothing_else() {
+    let rig = Rig::start().await;
+    let (mut listener, mut stream) = rig.open_stream().await;
+    let (mut waiting, mut slow_api) = rig.pending_get().await;
+    let upload = ["PUT /api/x HTTP/1.1", "host: a", "content-length: 4"];
+    let (mut uploader, mut upload_api, _) = rig.relay(&upload).await;
+    uploader.send("sl").await;
+    let (mut socket, mut socket_api) = rig.open_websocket().await;
+    socket.send("a").await;
+    let (mut idle, mut api) = rig.pending_get().await;
+    api.answer("first").await;
+    idle.message().await;
+
+    sleep(Duration::from_secs(12)).await;
+
+    idle.get("/again").await;
+    assert_eq!(rig.accept().await.head().await.start, "GET /again HTTP/1.1");
+    stream.send_chunk("late").await;
+    assert_eq!(listener.chunk().await, "late");
+    slow_api.answer("late").await;
+    assert_eq!(waiting.message().await.1, "late");
+    uploader.send("ow").await;
+    assert_eq!(upload_api.take(4).await, "slow");
+    socket.send("b").await;
+    assert_eq!(socket_api.take(2).await, "ab");
+}
+
+#[tokio::test]
+async fn a_caller_that_hangs_up_closes_its_stream_to_the_api() {
+    let rig = Rig::start().await;
+    let (caller, mut api) = rig.open_stream().await;
+    drop(caller);
+    assert_eq!(api.rest().await, "");
+}
+
+#[tokio::test]
+async fn a_body_that_breaks_off_is_never_made_to_look_whole() {
+    let rig = Rig::start().await;
+    let (mut caller, mut api) = rig.open_stream().await;
+    api.send_chunk("half").await;
+    assert_eq!(caller.chunk().await, "half");
+    drop(api);
+    assert_eq!(caller.rest().await, "");
+
+    let upload = [
+        "POST /api/x HTTP/1.1",
+        "host: a",
+        "transfer-encoding: chunked",
+    ];
+    let (mut caller, mut api, _) = rig.relay(&upload).await;
+    caller.send_chunk("half").await;
+    assert_eq!(api.chunk().await, "half");
+    drop(caller);
+    assert_eq!(api.rest().await, "");
+}
+
+#[tokio::test]
+async fn a_caller_that_expects_100_continue_gets_it_once() {
+    let rig = Rig::start().await;
+    let request = [
+        "PUT /api/x HTTP/1.1",
+        "host: a",
+        "expect: 100-continue",
+        "content-length: 4",
+    ];
+    let (mut caller, mut api, _) = rig.relay(&request).await;
+    api.send_head(&["HTTP/1.1 100 Continue"]).await;
+    assert_eq!(caller.head().await.status(), 100);
+    caller.send("body").await;
+    assert_eq!(api.take(4).await, "body");
+    api.answer("done").await;
+    assert_eq!(caller.message().await.1, "done");
+}
+
+/// Like most HTTP clients, this caller reads only when it has written everything.
+#[tokio::test]
+async fn an_early_answer_reaches_a_caller_that_is_still_sending() {
+    const UPLOAD: usize = 15 << 20;
+    let rig = Rig::start().await;
+    let (length, body) = (format!("content-length: {UPLOAD}"), vec![b'x'; UPLOAD]);
+    // The API's reset races with the gateway's next write, so try it often.
+    for _ in 0..30 {
+        let (mut caller, mut api, _) = rig
+            .relay(&["PUT /api/x HTTP/1.1", "host: a", &length])
+            .await;
+        let refuse = async move {
+            api.take(BLOCK).await;
+            api.send("HTTP/1.1 401 Unauthorized\r\ncontent-length: 2\r\n\r\nno")
+                .await;
+        };
+        tokio::join!(caller.send(&body), refuse);
+        let (head, text) = caller.message().await;
+        assert_eq!((head.status(), text.as_str()), (401, "no"));
+    }
+}
+
+#[tokio::test]
+async fn a_websocket_carries_bytes_both_ways_until_one_side_closes() {
+    let rig = Rig::start().await;
+    let (mut caller, mut api) = rig.open_websocket().await;
+    api.send("from the API").await;
+    assert_eq!(caller.take(12).await, "from the API");
+    caller.send("from the caller").await;
+    drop(caller);
+    assert_eq!(api.rest().await, "from the caller");
+}
+
+#[tokio::test]
+async fn a_refused_websocket_is_an_ordinary_answer() {
+    let rig = Rig::start().await;
+    let request = [
+        "GET /api/ws HTTP/1.1",
+        "host: a",
+        "connection: upgrade",
+        "upgrade: websocket",
+    ];
+    let (mut caller, mut api, _) = rig.relay(&request).await;
+    api.send_head(&["HTTP/1.1 403 Forbidden", "content-length: 0"])
+        .await;
+    assert_eq!(caller.head().await.status(), 403);
+
+    caller.get("/next").await;
+    let head = rig.reused_or_new(api).await.head().await;
+    assert_eq!(head.all("x-forwarded-for"), ["127.0.0.1"]);
+}
+
+/// Requests inside an h2c tunnel would reach the API unjudged.
+#[tokio::test]
+async fn no_other_protocol_gets_a_tunnel() {
+    let rig = Rig::start().await;
+    let upgrade = ["connection: upgrade", "upgrade: h2c"];
+    let (mut caller, mut api, head) = rig
+        .relay(&[["GET / HTTP/1.1", "host: a"], upgrade].concat())
+        .await;
+    assert_eq!(head.sorted_names(), ["host", "x-forwarded-for"]);
+    api.send_head(&[&["HTTP/1.1 101 Switching Protocols"], &upgrade[..]].concat())
+        .await;
+    crate::rig::problem(&mut caller, 502).await;
+}

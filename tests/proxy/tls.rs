@@ -1,0 +1,79 @@
+//! An HTTPS upstream.
+
+use std::io;
+use std::sync::Arc;
+
+use tempfile::NamedTempFile;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use crate::rig::{Rig, problem};
+use crate::wire::Wire;
+
+/// A self-signed certificate: its file, and a server that presents it.
+fn identity(name: &str) -> (NamedTempFile, TlsAcceptor) {
+    let identity = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, identity.cert.pem()).unwrap();
+    #[allow(deprecated)]
+    let config = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![identity.cert.der().clone()],
+            identity.signing_key.into(),
+        );
+    (file, Arc::new(config.unwrap()).into())
+}
+
+async fn start(trusted: &NamedTempFile) -> Rig {
+    Rig::start_with(
+        "https://localhost",
+        &[],
+        &[("SSL_CERT_FILE", trusted.path())],
+    )
+    .await
+}
+
+async fn accept(rig: &Rig, server: &TlsAcceptor) -> io::Result<TlsStream<TcpStream>> {
+    server.accept(rig.accept().await.0.into_inner()).await
+}
+
+#[tokio::test]
+async fn an_upstream_that_the_roots_vouch_for_is_used() {
+    let (certificate, server) = identity("localhost");
+    let rig = start(&certificate).await;
+    let mut caller = rig.dial().await;
+    caller.get("/api/x").await;
+
+    let stream = accept(&rig, &server).await.unwrap();
+    assert_eq!(stream.get_ref().1.server_name(), Some("localhost"));
+    let mut api = Wire::new(stream);
+    assert_eq!(api.head().await.all("host"), ["agenta"]);
+    let large = "x".repeat(1_000_000);
+    let ((), (_, body)) = tokio::join!(api.answer(&large), caller.message());
+    assert!(body == large);
+}
+
+#[tokio::test]
+async fn an_unknown_or_misnamed_certificate_gets_no_request() {
+    let (misnamed, misnamed_server) = identity("other.example");
+    let (_, unknown_server) = identity("localhost");
+    let rig = start(&misnamed).await;
+    for server in [misnamed_server, unknown_server] {
+        let mut caller = rig.dial().await;
+        caller.get("/api/x").await;
+        assert!(accept(&rig, &server).await.is_err());
+        assert_eq!(problem(&mut caller, 502).await["code"], "api_unreachable");
+    }
+    let event = rig.gateway.event("a request got no answer").await;
+    assert!(event.to_string().contains("certificate"), "{event}");
+}
+
+#[tokio::test]
+async fn an_upstream_that_never_finishes_the_handshake_is_given_up_on() {
+    let rig = start(&identity("localhost").0).await;
+    let mut caller = rig.dial().await;
+    caller.get("/api/x").await;
+    assert_eq!(problem(&mut caller, 502).await["code"], "api_unreachable");
+}
