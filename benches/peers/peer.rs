@@ -18,7 +18,10 @@ const CONFIGS: [(&str, &str); 4] = [
     ("nginx.conf", include_str!("config/nginx.conf")),
     ("guard.lua", include_str!("config/guard.lua")),
     ("haproxy.cfg", include_str!("config/haproxy.cfg")),
-    ("traefik.toml", include_str!("config/traefik.toml")),
+    (
+        "traefik-routes.toml",
+        include_str!("config/traefik-routes.toml"),
+    ),
 ];
 
 pub(crate) const NAMEGUARD: &str = env!("CARGO_BIN_EXE_nameguard");
@@ -77,7 +80,7 @@ impl Peer {
                     "--global.sendanonymoususage=false",
                 ])
                 .arg(format!("--entrypoints.web.address={listen}"))
-                .arg("--providers.file.filename=traefik.toml"),
+                .arg("--providers.file.filename=traefik-routes.toml"),
         };
         command
     }
