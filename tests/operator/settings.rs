@@ -179,6 +179,10 @@ async fn no_message_repeats_a_password() {
     ] {
         run(&mut folder.serve(args)).await.exits(2).omits(PASSWORD);
     }
+    run(&mut nameguard(&["serve", "--config", &good]))
+        .await
+        .exits(2)
+        .omits(PASSWORD);
     for variable in ["NAMEGUARD_REDIS", "NAMEGUARD_MODE", "NAMEGUARD_REDIS_URL"] {
         run(folder.serve(&[]).env(variable, &bad))
             .await

@@ -14,7 +14,11 @@ use crate::cli::terminal::Escaped;
 const MAX_BYTES: u64 = 1 << 20;
 
 pub(super) fn read(path: &Path) -> anyhow::Result<Vec<Supplied>> {
-    let file = path.display();
+    let file = path.display().to_string();
+    ensure!(
+        !file.contains("://"),
+        "the settings file must be a path, not a URL"
+    );
     let text = text(path).with_context(|| format!("cannot read {file}"))?;
     let line_starts: Vec<usize> = text
         .match_indices('\n')
