@@ -9,9 +9,24 @@ use testkit::{Caller, Scheme, eventually};
 use crate::rig::Rig;
 use crate::session::Session;
 
-/// More than the gateway lets wait for one session unchecked.
-const CONNECTIONS: usize = 140;
-const WRITES_EACH: usize = 4;
+struct Wave {
+    connections: usize,
+    writes_each: usize,
+    name_length: usize,
+}
+
+/// More callers than the gateway lets wait for one session unchecked.
+const CROWD: Wave = Wave {
+    connections: 140,
+    writes_each: 4,
+    name_length: 10,
+};
+/// Every name is new: if the gateway kept them, they would come to 24 MB.
+const BULK: Wave = Wave {
+    connections: 8,
+    writes_each: 50,
+    name_length: 60_000,
+};
 
 on_both_stores!(
     a_person_renames_through_a_flood,
@@ -38,26 +53,24 @@ async fn withstand(rig: &Rig) {
     rig.api.stop_logging();
     let s = rig.session("s");
     s.rename(Caller::BROWSER, "Before").await;
-    rename_through_a_wave(&s, "During the first").await;
+    rename_through(CROWD, &s, "In the crowd").await;
     let memory = rig.gateway.peak_rss();
-    rename_through_a_wave(&s, "During the second").await;
+    rename_through(BULK, &s, "Mine").await;
 
     let grown = rig.gateway.peak_rss() - memory;
     assert!(grown < 16 << 20, "grew by {grown} bytes");
     let stored = rig.store.peek(&s).await;
     let size = stored.ledger.len() + stored.notes.concat().len();
     assert!(size < 16 << 10, "{size} bytes in the store");
-    s.replace("Asked for", &s.keeps("During the second").await)
-        .await;
+    s.replace("Asked for", &s.keeps("Mine").await).await;
 }
 
-/// Each name in the wave is new: if the gateway kept them, they would come to 22 MB.
-async fn rename_through_a_wave(s: &Session, name: &str) {
+async fn rename_through(wave: Wave, s: &Session, name: &str) {
     let answered = Cell::new(0);
-    let flood = (0..CONNECTIONS).map(async |connection| {
+    let flood = (0..wave.connections).map(async |connection| {
         let caller = [Caller::AGENT, Caller::BROWSER][connection % 2].with(Scheme::Anonymous);
-        for write in 0..WRITES_EACH {
-            let name = format!("{name} {connection} {write} {}", "n".repeat(40_000));
+        for write in 0..wave.writes_each {
+            let name = format!("{connection} {write} {}", "n".repeat(wave.name_length));
             let reply = s.try_rename(caller, &name).await;
             assert!(matches!(reply.status, 401 | 500 | 503), "{reply:?}");
             answered.update(|count| count + 1);
@@ -65,7 +78,7 @@ async fn rename_through_a_wave(s: &Session, name: &str) {
     });
     let person = async {
         eventually("the flood to build up", async || {
-            answered.get() > CONNECTIONS
+            answered.get() > wave.connections
         })
         .await;
         s.rename(Caller::BROWSER, name).await;

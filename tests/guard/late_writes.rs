@@ -18,6 +18,7 @@ on_both_stores!(
     a_late_write_that_harms_nobody_is_adopted,
     an_undo_that_fails_is_tried_again,
     an_undo_that_lands_late_is_undone_too,
+    an_undo_that_outlives_its_gateway_is_undone_too,
     a_persons_stalled_write_gives_way_to_their_newer_one,
     a_persons_unanswered_write_gives_way_to_their_newer_one,
     a_slow_person_keeps_their_name_from_an_agent_that_took_the_lease,
@@ -126,13 +127,26 @@ async fn an_undo_that_fails_is_tried_again(rig: Rig) {
     assert_undone(&s, late, "Mine").await;
 }
 
-async fn an_undo_that_lands_late_is_undone_too(rig: Rig) {
-    let s = titled(&rig).await;
+/// Brings a gateway to put "Older" back over a late write, and holds that undo.
+async fn stall_an_undo(s: &Session) -> Held {
     let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Older").await;
-    let undo = rig.api.hold(On::rename("Older"));
+    let undo = s.api.hold(On::rename("Older"));
     late.commit();
-    let undo = undo.arrived().await;
+    undo.arrived().await
+}
+
+async fn an_undo_that_lands_late_is_undone_too(rig: Rig) {
+    let s = titled(&rig).await;
+    let undo = stall_an_undo(&s).await;
+    rename_past_the_lease(&s, "Newer").await;
+    assert_undone(&s, undo, "Newer").await;
+}
+
+async fn an_undo_that_outlives_its_gateway_is_undone_too(mut rig: Rig) {
+    let undo = stall_an_undo(&titled(&rig).await).await;
+    rig.gateway.restart().await;
+    let s = rig.session("s");
     rename_past_the_lease(&s, "Newer").await;
     assert_undone(&s, undo, "Newer").await;
 }
@@ -196,6 +210,7 @@ async fn a_session_revived_after_the_read_keeps_its_name(rig: Rig) {
     rig.api.revive("s");
     read.release();
     s.assert_refused(&agent.reply().await, IS_MANUAL, "Mine");
+    assert_eq!(s.names_sent(), ["Mine"]);
 }
 
 async fn a_session_revived_after_the_empty_write_is_sent_nothing(rig: Rig) {

@@ -35,12 +35,12 @@ async fn a_rename_that_arrives_mid_flight_on_another_replica_is_not_overwritten(
     let person = rig
         .begin_behind_the_lease(&there, Caller::BROWSER, "Mine")
         .await;
-    assert_eq!(here.name(), "A title", "the person did not wait");
     read.release();
 
     here.assert_applied(&person.reply().await, "Mine");
     agent.reply().await;
     here.keeps("Mine").await;
+    assert_eq!(here.names_sent(), ["A title", "Stale", "Mine"]);
 }
 
 #[tokio::test]

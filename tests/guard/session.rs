@@ -40,6 +40,13 @@ impl Session {
         self.api.row(&self.id)?.description
     }
 
+    /// Every name that the API has been sent for it, in order.
+    pub(crate) fn names_sent(&self) -> Vec<String> {
+        let calls = self.api.calls().into_iter();
+        let own = calls.filter(|call| call.session().as_ref() == Some(&self.id));
+        own.filter_map(|call| call.name()).collect()
+    }
+
     /// Puts a user's message in the transcript.
     pub(crate) fn user_says(&self, message: &str) {
         self.api.ingest(&self.id, [user_message(message)]);

@@ -157,6 +157,7 @@ async fn a_flush_loses_no_name_and_brings_no_revision_back() {
     let mut spent = Vec::new();
     for _ in 0..3 {
         let pair = s.keeps("Mine").await;
+        assert!(!spent.contains(&pair), "{pair:?} came back");
         s.replace("Asked for", &pair).await;
         spent.push(pair);
         rig.store.redis().flush().await;
