@@ -54,6 +54,11 @@ async fn withstand(rig: &Rig) {
     let s = rig.session("s");
     s.rename(Caller::BROWSER, "Before").await;
     rename_through(CROWD, &s, "In the crowd").await;
+    let warm_up = Wave {
+        writes_each: 15,
+        ..BULK
+    };
+    rename_through(warm_up, &s, "While buffers grow").await;
     let memory = rig.gateway.peak_rss();
     rename_through(BULK, &s, "Mine").await;
 
