@@ -237,6 +237,14 @@ impl Problem {
         )
     }
 
+    /// The same failure, met on a read, so that the caller's write was never sent.
+    pub fn before_sending(self) -> Self {
+        Self {
+            next_step: "Nothing was changed. Try again in a moment.",
+            ..self
+        }
+    }
+
     fn temporary(status: StatusCode, code: &'static str, message: &'static str) -> Self {
         Self {
             status,

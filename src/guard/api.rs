@@ -208,10 +208,10 @@ impl Reply {
         match self.answer {
             // A client would follow the read's redirect with its write.
             Ok(answer) if answer.status().is_redirection() => {
-                Outcome::problem(Verdict::Unavailable, Problem::api_failed())
+                Outcome::problem(Verdict::Unavailable, Problem::api_failed().before_sending())
             }
             Ok(answer) => Outcome::relay(Verdict::Forwarded, answer),
-            Err(problem) => Outcome::problem(Verdict::Unavailable, problem),
+            Err(problem) => Outcome::problem(Verdict::Unavailable, problem.before_sending()),
         }
     }
 }

@@ -9,7 +9,7 @@ use futures_util::future::{BoxFuture, Either, MapOk};
 use futures_util::{FutureExt, TryFutureExt};
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{timeout, timeout_at};
 use tower::{BoxError, Service, ServiceExt};
 
 use super::api::{Api, describe_failure};
@@ -108,8 +108,8 @@ where
 
 /// Runs the write in a task of its own, which neither a hang-up nor the 504 cancels.
 async fn see_through(guard: &Guard, write: Write, api: Api) -> Response<Bytes> {
-    let deadline = Instant::now() + CALLERS_PATIENCE;
-    let problem = match timeout_at(deadline, guard.tasks.spawn(write.run(api, deadline))).await {
+    let deadline = write.started + CALLERS_PATIENCE;
+    let problem = match timeout_at(deadline, guard.tasks.spawn(write.run(api))).await {
         Ok(Ok(response)) => return response,
         Ok(Err(_panicked)) => Problem::api_failed(),
         Err(_elapsed) => Problem::api_timeout(),

@@ -34,6 +34,9 @@ pub(super) async fn settle(
         Some(row) => {
             turn.reconcile(row).await;
             turn.undo_if_late(row).await;
+            if turn.debt.has_landed() {
+                turn.ledger.spend_authorization_in_doubt(row, turn.began);
+            }
             Settled::Seen(turn.record(row).clone())
         }
         None if matches!(
@@ -63,10 +66,7 @@ impl Turn<'_> {
                 .doubts
                 .named(row.name())
                 .any(|doubt| doubt.edit.author == Author::Browser);
-            if from_browser
-                && self.cx.api.who_chose(row.name(), Origin::Browser).await
-                    == Some(Source::Automatic)
-            {
+            if from_browser && self.is_auto_title(row.name()).await {
                 self.ledger.doubts.blame_auto_title(row.name());
             }
         }
@@ -145,6 +145,10 @@ impl Turn<'_> {
             self.prove(&claim.row).await;
         }
         if !self.ledger.knows(&claim) {
+            if claim.author == Author::Browser && self.is_auto_title(claim.row.name()).await {
+                self.debt.claim = None;
+                return;
+            }
             self.debt
                 .watched
                 .iter()
@@ -153,5 +157,9 @@ impl Turn<'_> {
         for displaced in self.ledger.restore(&claim, seen, self.began) {
             self.debt.note(displaced, Fate::Answered);
         }
+    }
+
+    async fn is_auto_title(&self, name: &str) -> bool {
+        self.cx.api.who_chose(name, Origin::Browser).await == Some(Source::Automatic)
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Turn<'a> {
     /// Whether the row was last seen to agree with the record.
     pub(super) in_step: bool,
     /// Whether the ledger had room for this turn's note to become a doubt.
-    pub(super) has_room: bool,
+    has_room: bool,
     pub(super) began: Timestamp,
     /// Whether the ledger has learnt who controls a name since it was last stored.
     pub(super) has_news: bool,
@@ -82,7 +82,10 @@ impl<'a> Turn<'a> {
 
     /// Prepares to send an automatic write. Making sure of an old lease spares most late writes, and
     /// storing the news lets whoever takes over judge this one as it was judged here.
-    pub(super) async fn confirm(&mut self) -> Result<(), Setback> {
+    pub(super) async fn prepare_to_send(&mut self) -> Result<(), Setback> {
+        if !self.has_room {
+            return Err(Setback::Busy);
+        }
         if self.has_news
             || self
                 .lease

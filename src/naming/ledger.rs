@@ -3,9 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Author, Digest, Doubt, Doubts, Edit, Record, Refusal, Replacing, Row, Timestamp, judge,
-};
+use super::{Author, Digest, Doubt, Doubts, Edit, Record, Replacing, Row, Timestamp};
 
 /// All that is stored about a session id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,16 +113,20 @@ impl Ledger {
         }
     }
 
-    /// Judges a new edit. An authorization that a write in doubt has used counts as spent.
-    pub fn judge(&mut self, edit: &Edit, row: &Row, now: Timestamp) -> Result<(), Refusal> {
+    /// Moves the revision on if a write in doubt has used it: that write may have landed, and been
+    /// overwritten, without anyone seeing it.
+    pub fn spend_authorization_in_doubt(&mut self, row: &Row, now: Timestamp) {
+        if self.doubts.is_empty() {
+            return;
+        }
         let asked = Author::Automatic(Replacing::exactly(self.open(row, now)));
-        let spent = self
+        if self
             .doubts
             .iter()
-            .any(|doubt| doubt.edit.author == asked && !doubt.is_undo());
-        let record = self.open(row, now);
-        record.revision += u64::from(spent);
-        judge(edit, record)
+            .any(|doubt| doubt.edit.author == asked && !doubt.is_undo())
+        {
+            self.open(row, now).revision += 1;
+        }
     }
 
     /// Records a write that the API acknowledged, while its sender held the lease.
@@ -170,10 +172,16 @@ impl Ledger {
         }
         displaced.dedup();
         displaced.retain(|name| name != claim.row.name());
+        // If the claim proves to be the auto-title, what it displaced must not pass for a person's.
+        let author = if claim.author == Author::Browser {
+            Author::UNASKED
+        } else {
+            Author::Person
+        };
         let as_doubt = |name: &String| Doubt {
             edit: Edit {
                 name: Digest::of(name),
-                author: Author::Person,
+                author,
             },
             arrived: claim.arrived.just_before(),
             sender: Some(claim.arrived.0),

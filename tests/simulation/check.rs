@@ -73,7 +73,9 @@ fn a_persons_name_stays(history: &History) -> Finding {
         Finding::Kept
     } else if ended_well && latest(history).any(crashed) {
         Finding::Limit("a watcher crashed, and the next guarded write put the name back")
-    } else if latest(history).any(|op| op.is_unrecorded() && crashed(op)) {
+    } else if latest(history).any(|op| op.is_unrecorded() && crashed(op))
+        || (history.store_failed && persons(history).filter(usurper).any(crashed))
+    {
         Finding::Limit("a gateway crashed with a rename that the store had not heard of")
     } else if history.transcript_failed
         && storm(history).any(|op| op.name == FIRST_MESSAGE && op.sent.is_some())
