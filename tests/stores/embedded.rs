@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use nameguard::store::{Embedded, Store};
 use redb::{ConcurrencyMode, Database, ReadableDatabase, ReadableTableMetadata, TableDefinition};
+use testkit::patiently;
 
 use crate::support::*;
 
@@ -87,6 +88,17 @@ async fn a_visitor_does_not_keep_a_gateway_from_starting() {
     .await;
     put(&gateway.unwrap(), "s", "new").await;
     assert_eq!(ledger(&visitor, "s").await, "new");
+}
+
+#[tokio::test]
+async fn reading_does_not_need_the_write_lock() {
+    let directory = tempfile::tempdir().unwrap();
+    let gateway = Embedded::open(directory.path()).unwrap();
+    put(&gateway, "s", "kept").await;
+    let visitor = Embedded::attach(directory.path()).unwrap();
+    let _writing = raw(directory.path()).begin_write().unwrap();
+    assert_eq!(patiently("a scan", scan(&visitor)).await["s"], "kept");
+    assert_eq!(patiently("a peek", ledger(&visitor, "s")).await, "kept");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The store for a single gateway: a redb file in a directory.
 
+mod database;
 mod directory;
 mod sessions;
 mod writer;
@@ -12,12 +13,14 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
-use self::writer::Writer;
+use self::database::DatabaseFile;
+use self::writer::{Sweep, Writer};
 use super::{Bid, Commit, Error, Grant, Snapshot, Store};
 
 /// A [`Store`] on the local disk. Whatever it acknowledges has been synced.
 #[derive(Debug)]
 pub struct Embedded {
+    file: DatabaseFile,
     writer: Writer,
     _gateway_lock: Option<File>,
 }
@@ -29,9 +32,11 @@ impl Embedded {
     /// once, and their notes are kept.
     pub fn open(directory: &Path) -> Result<Self, Error> {
         let lock = directory::claim(directory)?;
-        let file = directory::create_file(directory)?;
+        let (file, database) = DatabaseFile::start_run(directory::create_file(directory)?)?;
+        let writer = Writer::start(file.clone(), database, Some(Sweep::from_now()))?;
         Ok(Self {
-            writer: Writer::for_gateway(file)?,
+            file,
+            writer,
             _gateway_lock: Some(lock),
         })
     }
@@ -43,9 +48,11 @@ impl Embedded {
 
     /// Opens a store that exists, whether or not a gateway is running on it. Blocks on the disk.
     pub fn attach(directory: &Path) -> Result<Self, Error> {
-        let file = directory::find_file(directory)?;
+        let (file, database) = DatabaseFile::join_run(directory::find_file(directory)?)?;
+        let writer = Writer::start(file.clone(), database, None)?;
         Ok(Self {
-            writer: Writer::for_visitor(file)?,
+            file,
+            writer,
             _gateway_lock: None,
         })
     }
@@ -99,13 +106,13 @@ impl Store for Embedded {
 
     async fn peek(&self, session: &str) -> Result<Snapshot, Error> {
         let id = session.to_owned();
-        self.writer.run(move |sessions| sessions.peek(&id)).await
+        self.file.read(move |sessions| sessions.peek(&id)).await
     }
 
     fn scan(&self) -> BoxStream<'_, Result<(String, Bytes), Error>> {
         stream::try_unfold(Some(String::new()), move |from| async move {
             let Some(from) = from else { return Ok(None) };
-            let page = self.writer.run(move |sessions| sessions.list(&from)).await;
+            let page = self.file.read(move |sessions| sessions.list(&from)).await;
             page.map(|(ledgers, next)| Some((stream::iter(ledgers), next)))
         })
         .try_flatten()

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use redb::{ReadableTable, StorageError, Table, TableDefinition, WriteTransaction};
+use redb::{ReadOnlyTable, ReadableTable, StorageError, Table, TableDefinition};
 
 use crate::store::layout::{self, Lease, Ledgers, Session};
 use crate::store::{Bid, Commit, Error, Grant, Snapshot};
@@ -11,7 +11,7 @@ use crate::store::{Bid, Commit, Error, Grant, Snapshot};
 /// When it expires in Unix milliseconds, the run that wrote it, and its bytes.
 type Row = (u64, u32, &'static [u8]);
 
-const SESSIONS: TableDefinition<&str, Row> = TableDefinition::new("sessions");
+pub(super) const SESSIONS: TableDefinition<&str, Row> = TableDefinition::new("sessions");
 const PAGE: usize = 1000;
 
 impl From<StorageError> for Error {
@@ -20,29 +20,78 @@ impl From<StorageError> for Error {
     }
 }
 
-pub(super) struct Sessions<'t> {
-    table: Table<'t, &'static str, Row>,
+pub(super) type Reading = Sessions<ReadOnlyTable<&'static str, Row>>;
+pub(super) type Writing<'t> = Sessions<Table<'t, &'static str, Row>>;
+
+pub(super) struct Sessions<T> {
+    table: T,
     /// Counts the gateways that have opened the store. An earlier one's leases are overdue.
     run: u32,
     now: u64,
     pub changed: bool,
 }
 
-impl<'t> Sessions<'t> {
-    pub(super) fn new(transaction: &'t WriteTransaction, run: u32) -> Result<Self, redb::Error> {
+impl<T: ReadableTable<&'static str, Row>> Sessions<T> {
+    pub(super) fn new(table: T, run: u32) -> Self {
         let now = SystemTime::UNIX_EPOCH
             .elapsed()
             .unwrap_or_default()
             .as_millis() as u64;
-        let table = transaction.open_table(SESSIONS)?;
-        Ok(Self {
+        Self {
             table,
             run,
             now,
             changed: false,
-        })
+        }
     }
 
+    pub(super) fn peek(&self, id: &str) -> Result<Snapshot, Error> {
+        Ok(self.read(id)?.0.snapshot(self.now))
+    }
+
+    /// Returns a page of ledgers, and the id at which the next page starts.
+    pub(super) fn list(&self, from: &str) -> Result<(Ledgers, Option<String>), Error> {
+        let mut ledgers = Vec::new();
+        let next = self.page(from, |id, bytes| {
+            ledgers.extend(bytes.and_then(|bytes| layout::listed(id, bytes.to_vec().into())));
+        })?;
+        Ok((ledgers, next))
+    }
+
+    /// Visits sessions in order. One that has expired comes without its bytes.
+    fn page(
+        &self,
+        from: &str,
+        mut visit: impl FnMut(&str, Option<&[u8]>),
+    ) -> Result<Option<String>, StorageError> {
+        let mut rows = self.table.range(from..)?;
+        for row in rows.by_ref().take(PAGE) {
+            let (id, row) = row?;
+            let (expires, _, bytes) = row.value();
+            visit(id.value(), (expires > self.now).then_some(bytes));
+        }
+        Ok(rows
+            .next()
+            .transpose()?
+            .map(|(id, _)| id.value().to_owned()))
+    }
+
+    fn read(&self, id: &str) -> Result<(Session, Bytes), Error> {
+        let row = self.table.get(id)?;
+        let row = row.as_ref().map(|row| row.value());
+        let Some((_, run, bytes)) = row.filter(|&(expires, ..)| expires > self.now) else {
+            return Ok(Default::default());
+        };
+        let bytes = Bytes::copy_from_slice(bytes);
+        let mut session = Session::decode(bytes.clone())?;
+        if let Some(lease) = session.leases.last_mut().filter(|_| run < self.run) {
+            lease.term = Duration::ZERO;
+        }
+        Ok((session, bytes))
+    }
+}
+
+impl Writing<'_> {
     pub(super) fn acquire(&mut self, id: &str, bid: Bid<'_>) -> Result<Option<Grant>, Error> {
         let (session, found) = self.read(id)?;
         if !session.is_held_by(bid.token) {
@@ -88,19 +137,6 @@ impl<'t> Sessions<'t> {
         Ok(true)
     }
 
-    pub(super) fn peek(&self, id: &str) -> Result<Snapshot, Error> {
-        Ok(self.read(id)?.0.snapshot(self.now))
-    }
-
-    /// Returns a page of ledgers, and the id at which the next page starts.
-    pub(super) fn list(&self, from: &str) -> Result<(Ledgers, Option<String>), Error> {
-        let mut ledgers = Vec::new();
-        let next = self.page(from, |id, bytes| {
-            ledgers.extend(bytes.and_then(|bytes| layout::listed(id, bytes.to_vec().into())));
-        })?;
-        Ok((ledgers, next))
-    }
-
     /// Removes what has expired in one page, and returns the id at which the next page starts.
     pub(super) fn sweep(&mut self, from: &str) -> Result<Option<String>, StorageError> {
         let mut expired = Vec::new();
@@ -109,38 +145,6 @@ impl<'t> Sessions<'t> {
         })?;
         expired.iter().try_for_each(|id| self.remove(id))?;
         Ok(next)
-    }
-
-    /// Visits sessions in order. One that has expired comes without its bytes.
-    fn page(
-        &self,
-        from: &str,
-        mut visit: impl FnMut(&str, Option<&[u8]>),
-    ) -> Result<Option<String>, StorageError> {
-        let mut rows = self.table.range(from..)?;
-        for row in rows.by_ref().take(PAGE) {
-            let (id, row) = row?;
-            let (expires, _, bytes) = row.value();
-            visit(id.value(), (expires > self.now).then_some(bytes));
-        }
-        Ok(rows
-            .next()
-            .transpose()?
-            .map(|(id, _)| id.value().to_owned()))
-    }
-
-    fn read(&self, id: &str) -> Result<(Session, Bytes), Error> {
-        let row = self.table.get(id)?;
-        let row = row.as_ref().map(|row| row.value());
-        let Some((_, run, bytes)) = row.filter(|&(expires, ..)| expires > self.now) else {
-            return Ok(Default::default());
-        };
-        let bytes = Bytes::copy_from_slice(bytes);
-        let mut session = Session::decode(bytes.clone())?;
-        if let Some(lease) = session.leases.last_mut().filter(|_| run < self.run) {
-            lease.term = Duration::ZERO;
-        }
-        Ok((session, bytes))
     }
 
     fn hold(

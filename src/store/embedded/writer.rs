@@ -1,27 +1,21 @@
-//! The thread that owns the database. Calls that arrive during one sync share the next.
+//! The thread that writes. Calls that arrive during one sync share the next.
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
-use redb::{ConcurrencyMode, Database, ReadableTable, TableDefinition};
+use redb::Database;
 use tokio::sync::mpsc::error::TryRecvError;
 use tokio::sync::{mpsc, oneshot};
-use tower::BoxError;
 
-use super::sessions::Sessions;
+use super::database::DatabaseFile;
+use super::sessions::{SESSIONS, Sessions, Writing};
 use crate::store::Error;
 
-const META: TableDefinition<&str, u32> = TableDefinition::new("meta");
-const FORMAT: u32 = 1;
-
-/// The operating system caches the file too, so a larger cache buys little.
-const CACHE_BYTES: usize = 16 << 20;
 const QUEUE: usize = 1024;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 /// Runs in a transaction, or is told why there is none.
-type Job = Box<dyn FnOnce(Result<&mut Sessions<'_>, &redb::Error>) -> Reply + Send>;
+type Job = Box<dyn FnOnce(Result<&mut Writing<'_>, &redb::Error>) -> Reply + Send>;
 /// Answers the caller once the transaction has ended.
 type Reply = Box<dyn FnOnce(Option<&redb::Error>)>;
 
@@ -31,25 +25,14 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn for_gateway(file: PathBuf) -> Result<Self, Error> {
-        Self::start(file, true)
-    }
-
-    pub(super) fn for_visitor(file: PathBuf) -> Result<Self, Error> {
-        Self::start(file, false)
-    }
-
-    fn start(file: PathBuf, is_gateway: bool) -> Result<Self, Error> {
-        let (database, run) = open_run(&file, is_gateway)
-            .map_err(|cause| Error::new(format!("cannot open {}: {cause}", file.display())))?;
-        let sweep = is_gateway.then(|| Sweep {
-            due: Instant::now(),
-            from: String::new(),
-        });
+    pub(super) fn start(
+        file: DatabaseFile,
+        database: Database,
+        sweep: Option<Sweep>,
+    ) -> Result<Self, Error> {
         let worker = Worker {
             file,
             database: Some(database),
-            run,
             sweep,
         };
         let (jobs, queue) = mpsc::channel(QUEUE);
@@ -63,7 +46,7 @@ impl Writer {
     /// Returns once what the call did, and all that it saw, is on the disk.
     pub(super) async fn run<T: Send + 'static>(
         &self,
-        call: impl FnOnce(&mut Sessions<'_>) -> Result<T, Error> + Send + 'static,
+        call: impl FnOnce(&mut Writing<'_>) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let (reply, answer) = oneshot::channel();
         let job: Job = Box::new(move |sessions| {
@@ -80,25 +63,32 @@ impl Writer {
 }
 
 struct Worker {
-    file: PathBuf,
+    file: DatabaseFile,
     /// `None` after a failure: redb refuses all work until it is opened again.
     database: Option<Database>,
-    run: u32,
     sweep: Option<Sweep>,
 }
 
-struct Sweep {
+/// Removes expired sessions from the file.
+pub(super) struct Sweep {
     due: Instant,
     from: String,
 }
 
 impl Sweep {
+    pub(super) fn from_now() -> Self {
+        Self {
+            due: Instant::now(),
+            from: String::new(),
+        }
+    }
+
     fn is_due(&self) -> bool {
         self.due <= Instant::now()
     }
 
     /// One page for each transaction, so that callers never wait for a whole pass.
-    fn step(&mut self, sessions: &mut Sessions<'_>) -> Result<(), redb::Error> {
+    fn step(&mut self, sessions: &mut Writing<'_>) -> Result<(), redb::Error> {
         match sessions.sweep(&std::mem::take(&mut self.from))? {
             Some(next) => self.from = next,
             None => self.due = Instant::now() + SWEEP_INTERVAL,
@@ -140,10 +130,10 @@ impl Worker {
     ) -> Result<(), redb::Error> {
         let database = match self.database.take() {
             Some(database) => database,
-            None => builder().open(&self.file)?,
+            None => self.file.reopen()?,
         };
         let transaction = database.begin_write()?;
-        let mut sessions = Sessions::new(&transaction, self.run)?;
+        let mut sessions = Sessions::new(transaction.open_table(SESSIONS)?, self.file.run);
         if let Some(sweep) = self.sweep.as_mut().filter(|sweep| sweep.is_due()) {
             sweep.step(&mut sessions)?;
         }
@@ -158,37 +148,4 @@ impl Worker {
         self.database = Some(database);
         Ok(())
     }
-}
-
-/// Other processes may write too, which is how `nameguard forget` works beside a gateway.
-fn builder() -> redb::Builder {
-    let mut builder = Database::builder();
-    builder
-        .set_concurrency_mode(ConcurrencyMode::MultiWriter)
-        .set_cache_size(CACHE_BYTES);
-    builder
-}
-
-/// Checks the format and returns the number of the run, which a gateway starts anew.
-fn open_run(file: &Path, is_gateway: bool) -> Result<(Database, u32), BoxError> {
-    let database = if is_gateway {
-        builder().create(file)
-    } else {
-        builder().open(file)
-    }?;
-    let transaction = database.begin_write()?;
-    let mut meta = transaction.open_table(META)?;
-    let format = meta.get("format")?.map_or(FORMAT, |format| format.value());
-    if format != FORMAT {
-        let reads = format!("this nameguard reads format {FORMAT}");
-        return Err(format!("it is in format {format}, and {reads}: upgrade it").into());
-    }
-    let run = meta.get("run")?.map_or(0, |run| run.value()) + u32::from(is_gateway);
-    if is_gateway {
-        meta.insert("format", FORMAT)?;
-        meta.insert("run", run)?;
-        drop(meta);
-        transaction.commit()?;
-    }
-    Ok((database, run))
 }

@@ -39,7 +39,17 @@ impl<'a> Sentinels<'a> {
                             .await
                     })
                 };
-                select_ok(self.dialer.url.hosts.iter().map(ask)).await?.0
+                let first = select_ok(self.dialer.url.hosts.iter().map(ask)).await;
+                // Otherwise it would read as the primary's own error.
+                first
+                    .map_err(|error| {
+                        (
+                            error.kind(),
+                            "no sentinel named a primary",
+                            error.to_string(),
+                        )
+                    })?
+                    .0
             }
         };
         self.known = Some(sentinel);
