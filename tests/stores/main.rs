@@ -3,6 +3,7 @@
 mod contract;
 mod embedded;
 mod failover;
+mod fleet;
 mod redis;
 mod redis_url;
 mod support;

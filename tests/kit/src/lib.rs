@@ -1,6 +1,7 @@
 //! What the tests, the demo and the benchmark share. None of it ships in the binary.
 
 mod caller;
+pub mod chaos;
 pub mod client;
 mod gateway;
 pub mod record;

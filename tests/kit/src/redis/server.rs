@@ -204,9 +204,9 @@ impl Redis {
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(patience)
             .set_response_timeout(patience);
-        let mut connection = client
-            .get_multiplexed_async_connection_with_config(&config)
-            .await?;
+        // Boxed, or its size would swell every test that calls this.
+        let connect = Box::pin(client.get_multiplexed_async_connection_with_config(&config));
+        let mut connection = connect.await?;
         redis::Cmd::new()
             .arg(command)
             .query_async(&mut connection)
