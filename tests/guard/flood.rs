@@ -62,7 +62,7 @@ async fn withstand(rig: &Rig) {
     let memory = rig.gateway.peak_rss();
     rename_through(BULK, &s, "Mine").await;
 
-    let grown = rig.gateway.peak_rss() - memory;
+    let grown = rig.gateway.peak_rss().saturating_sub(memory);
     assert!(grown < 16 << 20, "grew by {grown} bytes");
     let stored = rig.store.peek(&s).await;
     let size = stored.ledger.len() + stored.notes.concat().len();

@@ -271,7 +271,7 @@ async fn a_50_mb_transcript_costs_little_memory_and_the_name_is_kept(rig: Rig) {
     rig.api.set_transcripts(Transcripts::Huge);
     let before = rig.gateway.peak_rss();
     s.refuses(AGENT, "X").await;
-    let grown = rig.gateway.peak_rss() - before;
+    let grown = rig.gateway.peak_rss().saturating_sub(before);
     assert!(grown < 40 << 20, "grew by {grown} bytes");
     assert_eq!(rig.api.count(Route::Transcript), 1);
 

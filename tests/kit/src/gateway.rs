@@ -112,7 +112,7 @@ impl Gateway {
         self.memory("VmRSS:")
     }
 
-    /// The most resident memory it has had, in bytes.
+    /// The most resident memory it has had, in bytes. The kernel counts lazily, so it can dip.
     pub fn peak_rss(&self) -> u64 {
         self.memory("VmHWM:")
     }

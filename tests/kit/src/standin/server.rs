@@ -6,10 +6,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::StandIn;
+use crate::eventually;
 
 /// Room for the benchmark's thousands of streams to connect at once.
 const BACKLOG: u32 = 4096;
@@ -64,6 +65,9 @@ impl Server {
     pub async fn stop(mut self) {
         self.task.abort();
         let _cancelled = (&mut self.task).await;
+        // A process that another test is spawning shares the socket until its `exec`.
+        let is_closed = async || TcpStream::connect(self.addr).await.is_err();
+        eventually("the port to close", is_closed).await;
     }
 }
 
