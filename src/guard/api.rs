@@ -85,26 +85,17 @@ impl Api {
             Ok::<_, BoxError>(Response::from_parts(head, body.to_bytes()))
         };
         let (fate, problem) = match timeout(patience, whole).await {
-            Ok(Ok(answer)) if answer.status().is_success() => match read_row(answer.body()) {
-                Ok(row) => {
-                    return Reply {
-                        fate: Fate::Answered,
-                        row,
-                        answer: Ok(answer),
-                    };
-                }
-                Err(_) => (Fate::Unknown, Problem::api_failed()),
-            },
             Ok(Ok(answer)) => {
-                // A 5xx may come from a proxy in between, or from after the API's commit.
-                let fate = if answer.status().is_server_error() {
-                    Fate::Unknown
-                } else {
-                    Fate::Void
+                let (fate, row) = match answer.status().as_u16() {
+                    200..300 => read_row(answer.body())
+                        .map_or((Fate::Unknown, None), |row| (Fate::Answered, row)),
+                    300..500 => (Fate::Void, None),
+                    // It may come from a proxy in between, or from after the API's commit.
+                    _ => (Fate::Unknown, None),
                 };
                 return Reply {
                     fate,
-                    row: None,
+                    row,
                     answer: Ok(answer),
                 };
             }
@@ -205,13 +196,14 @@ impl Reply {
 
     /// The answer to a write that goes no further than this read.
     pub(super) fn into_dead_end(self) -> Outcome {
-        match self.answer {
-            // A client would follow the read's redirect with its write.
-            Ok(answer) if answer.status().is_redirection() => {
-                Outcome::problem(Verdict::Unavailable, Problem::api_failed().before_sending())
+        let problem = match self.answer {
+            Ok(answer) if self.fate == Fate::Answered || answer.status().as_u16() >= 400 => {
+                return Outcome::relay(Verdict::Forwarded, answer);
             }
-            Ok(answer) => Outcome::relay(Verdict::Forwarded, answer),
-            Err(problem) => Outcome::problem(Verdict::Unavailable, problem.before_sending()),
-        }
+            // A client would take a 2xx for success, and follow a redirect with its write.
+            Ok(_) => Problem::api_failed(),
+            Err(problem) => problem,
+        };
+        Outcome::problem(Verdict::Unavailable, problem.before_sending())
     }
 }

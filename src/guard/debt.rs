@@ -71,6 +71,11 @@ impl Debt {
         self.writes.iter().any(|&(_, fate)| fate == Fate::Answered)
     }
 
+    /// Whether there is nothing to report but that writes were not sent, or were turned down.
+    pub(super) fn is_void(&self) -> bool {
+        self.watched.is_empty() && self.writes.iter().all(|&(_, fate)| fate == Fate::Void)
+    }
+
     pub(super) fn is_paid(&self) -> bool {
         !self.is_unrecorded() && self.watched.is_empty()
     }

@@ -28,6 +28,8 @@ pub(super) enum Setback {
     /// Another write has it, or took it over.
     Busy,
     StoreDown,
+    /// What the store holds for the session is damaged, or a later release's.
+    Unreadable,
 }
 
 /// What to do when the lease is still held after a whole term.

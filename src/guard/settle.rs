@@ -28,8 +28,8 @@ pub(super) async fn settle(
     let mut turn = Turn::take(cx, debt, None, manner).await;
     turn.held()?;
     let read = cx.api.read().await;
-    turn.restore_claim(read.row.as_ref()).await;
     turn.debt.tell(&mut turn.ledger.doubts, false);
+    turn.restore_claim(read.row.as_ref()).await;
     let settled = match &read.row {
         Some(row) => {
             turn.reconcile(row).await;
@@ -54,6 +54,7 @@ pub(super) async fn settle(
 impl Turn<'_> {
     /// Takes in what the row shows. Afterwards the turn is in step, unless the row must be put back.
     pub(super) async fn reconcile(&mut self, row: &Row) {
+        self.ledger.reconsider(row);
         let overwritten = self
             .ledger
             .record(row)
@@ -66,7 +67,8 @@ impl Turn<'_> {
                 .doubts
                 .named(row.name())
                 .any(|doubt| doubt.edit.author == Author::Browser);
-            if from_browser && self.is_auto_title(row.name()).await {
+            // If it was a person's after all, its sender holds a claim that will restore it.
+            if from_browser && self.title_check(row.name()).await != Some(Source::Person) {
                 self.ledger.doubts.blame_auto_title(row.name());
             }
         }
@@ -136,19 +138,20 @@ impl Turn<'_> {
         let Some(claim) = self.debt.claim.clone().filter(|_| self.cx.guard.enforces()) else {
             return;
         };
-        let outranked = self
-            .ledger
-            .record(&claim.row)
-            .is_some_and(|record| record.person_at > claim.arrived);
-        if outranked && !claim.proven {
+        if self.ledger.outranks(&claim) && !claim.proven {
+            self.ledger.reconsider(&claim.row);
             // What outranks it may turn out to be the auto-title.
             self.prove(&claim.row).await;
         }
-        if !self.ledger.knows(&claim) {
-            if claim.author == Author::Browser && self.is_auto_title(claim.row.name()).await {
-                self.debt.claim = None;
-                return;
-            }
+        let is_known = self.ledger.knows(&claim);
+        let was_no_person = !is_known
+            && claim.author == Author::Browser
+            && self.title_check(claim.row.name()).await == Some(Source::Automatic);
+        if was_no_person || self.ledger.outranks(&claim) {
+            self.debt.claim = None;
+            return;
+        }
+        if !is_known {
             self.debt
                 .watched
                 .iter()
@@ -156,10 +159,11 @@ impl Turn<'_> {
         }
         for displaced in self.ledger.restore(&claim, seen, self.began) {
             self.debt.note(displaced, Fate::Answered);
+            self.ledger.doubts.add(displaced);
         }
     }
 
-    async fn is_auto_title(&self, name: &str) -> bool {
-        self.cx.api.who_chose(name, Origin::Browser).await == Some(Source::Automatic)
+    async fn title_check(&self, name: &str) -> Option<Source> {
+        self.cx.api.who_chose(name, Origin::Browser).await
     }
 }

@@ -30,8 +30,6 @@ pub(super) struct Turn<'a> {
     pub(super) ledger: Ledger,
     /// Whether the row was last seen to agree with the record.
     pub(super) in_step: bool,
-    /// Whether the ledger had room for this turn's note to become a doubt.
-    has_room: bool,
     pub(super) began: Timestamp,
     /// Whether the ledger has learnt who controls a name since it was last stored.
     pub(super) has_news: bool,
@@ -47,32 +45,48 @@ impl<'a> Turn<'a> {
         manner: Manner,
     ) -> Self {
         let note = note.as_ref().map(Doubt::encode).unwrap_or_default();
-        let (lease, ledger, notes) = match cx.place.acquire(&note, manner).await {
-            Ok((lease, grant)) => match read_grant(&grant) {
-                Ok(ledger) => (Ok(lease), ledger, grant.abandoned.len()),
-                Err(error) => {
-                    tracing::error!(target: "nameguard", session = cx.api.caller.session(), %error, "cannot read a stored session");
-                    telemetry::count(telemetry::STORE_ERRORS);
-                    (Err(Setback::StoreDown), Ledger::default(), 0)
-                }
-            },
-            Err(setback) => (Err(setback), Ledger::default(), 0),
-        };
-        let has_room = !ledger.doubts.is_full();
+        let acquired = cx.place.acquire(&note, manner).await;
+        let (ledger, began, lease) = (Ledger::default(), cx.guard.now(), Err(Setback::Busy));
         let mut turn = Self {
             cx,
             debt,
             ledger,
             in_step: false,
-            has_room,
+            began,
             has_news: false,
-            began: cx.guard.now(),
             lease,
         };
-        if notes >= NOTE_PILE {
-            turn.save().await;
+        match acquired {
+            Ok((lease, grant)) => turn.begin(lease, grant).await,
+            Err(setback) => turn.lease = Err(setback),
         }
         turn
+    }
+
+    async fn begin(&mut self, lease: Lease, grant: Grant) {
+        let notes_pile_up = grant.abandoned.len() >= NOTE_PILE;
+        match read_grant(&grant) {
+            Ok(ledger) => {
+                (self.ledger, self.lease) = (ledger, Ok(lease));
+                if notes_pile_up {
+                    self.save().await;
+                }
+            }
+            Err(error) => {
+                let session = self.cx.api.caller.session();
+                tracing::error!(target: "nameguard", session, %error, "cannot read a stored session");
+                telemetry::count(telemetry::STORE_ERRORS);
+                self.lease = Err(Setback::Unreadable);
+                // A release drops the notes, which a replica that can read the ledger may need.
+                if grant.abandoned.is_empty() || notes_pile_up {
+                    let _ = self
+                        .cx
+                        .place
+                        .commit(&lease, &grant.ledger, None, false)
+                        .await;
+                }
+            }
+        }
     }
 
     /// Whether the turn holds the lease, as far as it knows.
@@ -83,7 +97,7 @@ impl<'a> Turn<'a> {
     /// Prepares to send an automatic write. Making sure of an old lease spares most late writes, and
     /// storing the news lets whoever takes over judge this one as it was judged here.
     pub(super) async fn prepare_to_send(&mut self) -> Result<(), Setback> {
-        if !self.has_room {
+        if self.ledger.doubts.is_full() {
             return Err(Setback::Busy);
         }
         if self.has_news
@@ -115,7 +129,7 @@ impl<'a> Turn<'a> {
     pub(super) async fn commit(mut self) -> Result<(), Setback> {
         self.debt.tell(&mut self.ledger.doubts, self.in_step);
         if self.in_step {
-            self.ledger.doubts.expire(self.began);
+            self.ledger.expire_doubts(self.began);
         }
         self.ledger.forget_idle(self.began);
         let stored = self.store(false).await;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::Guard;
 use super::api::Api;
 use super::debt::Debt;
-use super::lease::{Manner, lock};
+use super::lease::{Manner, Setback, lock};
 use super::settle::{Settled, settle};
 use super::telemetry::{self, Raised};
 use super::turn::Context;
@@ -22,13 +22,21 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 /// Leaves time to put a name back within five seconds of its loss.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-/// Sessions watched at once. Half is kept for writes that the API acknowledged to a person.
+/// How many watchers may run at once.
 const LIMIT: usize = 10_000;
 /// Spares the API a stampede when the store comes back.
 const CONCURRENT_ROUNDS: usize = 256;
 
-/// A session id, and its project where that is known.
-type Key = (String, Option<String>);
+/// A session id, and the kind of debt. Callers that the API turned away leave only lesser kinds,
+/// so they can neither take a claim's room nor put their credential in its place.
+type Key = (String, Kind);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Kind {
+    Claim { project: String },
+    Doubt,
+    Void,
+}
 
 /// A debt, and the credential to pay it with. The credential lives nowhere else.
 struct Watch {
@@ -62,15 +70,17 @@ impl Watch {
 
 /// Hands a debt to its session's watcher, starting one if there is none.
 pub(super) fn hand_over(guard: &Arc<Guard>, api: Api, debt: Debt) {
-    let key = (
-        api.caller.session().to_owned(),
-        debt.claim.as_ref().map(|claim| claim.row.project.clone()),
-    );
-    let room = if debt.claim.is_some() {
-        LIMIT
-    } else {
-        LIMIT / 2
+    let (kind, room) = match &debt.claim {
+        Some(claim) => (
+            Kind::Claim {
+                project: claim.row.project.clone(),
+            },
+            LIMIT,
+        ),
+        None if debt.is_void() => (Kind::Void, LIMIT / 10),
+        None => (Kind::Doubt, LIMIT / 2),
     };
+    let key = (api.caller.session().to_owned(), kind);
     let watch = Watch { api, debt };
 
     let mut inboxes = lock(&guard.watchers.inboxes);
@@ -89,6 +99,8 @@ pub(super) fn hand_over(guard: &Arc<Guard>, api: Api, debt: Debt) {
                 .spawn(keep_watch(guard.clone(), inbox.key().clone(), watch));
             inbox.insert(None);
         }
+        // At worst, a doubt lasts until it expires.
+        Entry::Vacant(inbox) if inbox.key().1 == Kind::Void => {}
         Entry::Vacant(inbox) => {
             telemetry::count(telemetry::DROPPED);
             tracing::error!(target: "nameguard", session = inbox.key().0, "the repair queue is full; dropping a repair");
@@ -101,10 +113,10 @@ async fn keep_watch(guard: Arc<Guard>, key: Key, mut watch: Watch) {
     // Both start again whenever the watcher is handed something new.
     let mut pause = SHORTEST_PAUSE;
     let mut until = None;
-    let mut _queued = watch
-        .debt
-        .is_unrecorded()
-        .then(|| Raised::new(telemetry::OUTAGE_QUEUE));
+    let queued = |waiting: bool| {
+        (waiting && key.1 != Kind::Void).then(|| Raised::new(telemetry::OUTAGE_QUEUE))
+    };
+    let mut _queued = queued(watch.debt.is_unrecorded());
     loop {
         if guard
             .draining
@@ -139,7 +151,8 @@ async fn keep_watch(guard: Arc<Guard>, key: Key, mut watch: Watch) {
         };
         let now = Instant::now();
         let done = match settled {
-            Ok(Settled::TurnedAway) => true,
+            Ok(Settled::TurnedAway) | Err(Setback::Unreadable) => true,
+            _ if key.1 == Kind::Void => settled.is_ok() || guard.draining.is_cancelled(),
             Ok(_) => {
                 watch.debt.is_paid()
                     || guard.draining.is_cancelled()
@@ -148,8 +161,7 @@ async fn keep_watch(guard: Arc<Guard>, key: Key, mut watch: Watch) {
             // What the store has never heard of is kept for as long as the outage lasts.
             Err(_) => until.is_some_and(|until| now >= until),
         };
-        _queued =
-            (settled.is_err() && until.is_none()).then(|| Raised::new(telemetry::OUTAGE_QUEUE));
+        _queued = queued(settled.is_err() && until.is_none());
 
         if done {
             let mut inboxes = lock(&guard.watchers.inboxes);

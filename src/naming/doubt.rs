@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Author, Digest, Edit, Record, Replacing, Timestamp};
 
-/// How many doubts of each kind, automatic and a person's, a session may have.
+/// How many doubts of each [`Kind`] a session may have.
 const LIMIT: usize = 32;
 
 const AUTOMATIC_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -19,19 +19,47 @@ pub struct Doubt {
     pub arrived: Timestamp,
     /// The write that may end the doubt. `None` once two writes share it.
     pub sender: Option<u64>,
+    /// Whether it comes of the gateway's own repairs, which no caller can crowd out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repair: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Automatic,
+    Persons,
+    Repair,
 }
 
 impl Doubt {
-    /// The write that puts the recorded name back. If it lands late it is no better than an agent's.
-    pub fn undo(record: &Record, now: Timestamp, sender: u64) -> Self {
-        let author = Author::Automatic(Replacing::exactly(record));
+    /// A caller's write.
+    pub fn new(edit: Edit, arrived: Timestamp, sender: u64) -> Self {
         Self {
-            edit: Edit {
-                name: Digest::of(&record.name),
-                author,
-            },
-            arrived: now,
+            edit,
+            arrived,
             sender: Some(sender),
+            repair: false,
+        }
+    }
+
+    /// The write that puts the recorded name back. Landing late, it is no better than an agent's.
+    pub fn undo(record: &Record, now: Timestamp, sender: u64) -> Self {
+        Self::repair(
+            &record.name,
+            Author::Automatic(Replacing::exactly(record)),
+            now,
+            sender,
+        )
+    }
+
+    pub(super) fn repair(name: &str, author: Author, arrived: Timestamp, sender: u64) -> Self {
+        let edit = Edit {
+            name: Digest::of(name),
+            author,
+        };
+        Self {
+            repair: true,
+            ..Self::new(edit, arrived, sender)
         }
     }
 
@@ -49,8 +77,12 @@ impl Doubt {
         self.edit.author.is_automatic()
     }
 
-    pub(super) fn is_undo(&self) -> bool {
-        matches!(self.edit.author, Author::Automatic(asked) if asked.name == Some(self.edit.name))
+    fn kind(&self) -> Kind {
+        match (self.repair, self.is_automatic()) {
+            (true, _) => Kind::Repair,
+            (false, true) => Kind::Automatic,
+            (false, false) => Kind::Persons,
+        }
     }
 }
 
@@ -77,26 +109,29 @@ impl Doubts {
 
     /// Whether there is no room for another automatic write, which must then not be sent.
     pub fn is_full(&self) -> bool {
-        self.of_kind(true).count() >= LIMIT
+        self.of_kind(Kind::Automatic).count() >= LIMIT
     }
 
     /// Adds a doubt. Adding it again changes nothing.
     pub fn add(&mut self, doubt: Doubt) {
-        if let Some(twin) = self.0.iter_mut().find(|twin| twin.edit == doubt.edit) {
+        let kind = doubt.kind();
+        if let Some(twin) = self
+            .0
+            .iter_mut()
+            .find(|twin| (twin.edit, twin.kind()) == (doubt.edit, kind))
+        {
             twin.arrived = twin.arrived.max(doubt.arrived);
             twin.sender = twin.sender.filter(|_| twin.sender == doubt.sender);
             return;
         }
-        // Undos are sent however many doubts there are, so they get room beyond the limit.
-        let automatic = doubt.is_automatic();
-        let room = if automatic { 2 * LIMIT } else { LIMIT };
-        if automatic && !doubt.is_undo() && self.is_full() {
+        if kind == Kind::Automatic && self.is_full() {
+            // Its sender found the doubts full too, and did not send it.
             return;
         }
         self.0.push(doubt);
-        if self.of_kind(automatic).count() > room {
+        if self.of_kind(kind).count() > LIMIT {
             let oldest = self
-                .of_kind(automatic)
+                .of_kind(kind)
                 .min_by_key(|doubt| doubt.arrived)
                 .copied();
             self.0.retain(|doubt| Some(*doubt) != oldest);
@@ -110,11 +145,11 @@ impl Doubts {
     }
 
     /// Ends the doubts that were past their time when the row was reconciled with them.
-    pub fn expire(&mut self, reconciled: Timestamp) {
+    pub(super) fn expire(&mut self, reconciled: Timestamp) {
         self.0.retain(|doubt| doubt.expires() > reconciled);
     }
 
-    /// Takes a browser's doubts about `title` for what the transcript showed them to be: automatic.
+    /// Takes a browser's doubts about this name for its auto-title.
     pub fn blame_auto_title(&mut self, title: &str) {
         let suspect = Edit {
             name: Digest::of(title),
@@ -125,9 +160,8 @@ impl Doubts {
         }
     }
 
-    fn of_kind(&self, automatic: bool) -> impl Iterator<Item = &Doubt> {
-        self.iter()
-            .filter(move |doubt| doubt.is_automatic() == automatic)
+    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Doubt> {
+        self.iter().filter(move |doubt| doubt.kind() == kind)
     }
 }
 
@@ -136,14 +170,14 @@ mod tests {
     use super::*;
 
     fn doubt(author: Author, name: &str, sender: u64) -> Doubt {
-        Doubt {
-            edit: Edit {
+        Doubt::new(
+            Edit {
                 name: Digest::of(name),
                 author,
             },
-            arrived: Timestamp(sender),
-            sender: Some(sender),
-        }
+            Timestamp(sender),
+            sender,
+        )
     }
 
     fn flood(author: Author) -> Doubts {
@@ -190,6 +224,24 @@ mod tests {
             (doubts.named("Mine").count(), doubts.iter().count()),
             (1, LIMIT + 1)
         );
+    }
+
+    #[test]
+    fn writes_dressed_as_undos_displace_nothing() {
+        let mut doubts = Doubts::default();
+        doubts.add(doubt(Author::UNASKED, "Stale", 0));
+        for n in 1..100 {
+            let record = Record {
+                name: n.to_string(),
+                ..Record::default()
+            };
+            doubts.add(Doubt::new(
+                Doubt::undo(&record, Timestamp(n), n).edit,
+                Timestamp(n),
+                n,
+            ));
+        }
+        assert_eq!(doubts.named("Stale").count(), 1);
     }
 
     #[test]

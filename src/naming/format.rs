@@ -61,3 +61,42 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
     let json = bytes.strip_prefix(&[VERSION]).ok_or(FormatError::Version)?;
     serde_json::from_slice(json).map_err(|_| FormatError::Damaged)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Author, Digest, Origin, Source};
+    use super::*;
+
+    /// Every field of version 1. Later releases must read these very bytes.
+    const LEDGER: &str = concat!(
+        r#"1{"records":{"p":{"row":"r","name":"Found","source":{"unproven":"found"},"revision":3,"#,
+        r#""person_at":4,"used_at":5,"replaced":{"name":"Mine","source":"person","noticed_at":5}}},"#,
+        r#""doubts":[{"edit":{"name":302652579918965577886386472538583578916,"#,
+        r#""author":{"automatic":{"name":1,"revision":2}}},"arrived":6,"sender":7,"repair":true},"#,
+        r#"{"edit":{"name":8,"author":"browser"},"arrived":9,"sender":null}]}"#,
+    );
+
+    #[test]
+    fn version_1_is_read_whole_and_written_back_the_same() {
+        let ledger = Ledger::decode(LEDGER.as_bytes()).unwrap();
+        assert_eq!(ledger.records["p"].source, Source::Unproven(Origin::Found));
+        assert_eq!(
+            ledger.doubts.iter().next().unwrap().edit.name,
+            Digest::of("")
+        );
+        assert_eq!(String::from_utf8(ledger.encode()).unwrap(), LEDGER);
+
+        let note = br#"1{"edit":{"name":8,"author":"person"},"arrived":9,"sender":1}"#;
+        let doubt = Doubt::decode(note).unwrap();
+        assert_eq!(
+            (doubt.edit.author, doubt.encode()),
+            (Author::Person, note.to_vec())
+        );
+    }
+
+    #[test]
+    fn another_version_is_told_from_damage() {
+        assert!(matches!(Ledger::decode(b"2{}"), Err(FormatError::Version)));
+        assert!(matches!(Ledger::decode(b"1{"), Err(FormatError::Damaged)));
+    }
+}

@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Author, Digest, Doubt, Doubts, Edit, Record, Replacing, Row, Timestamp};
+use super::record::IDLE_LIFE;
+use super::{Author, Doubt, Doubts, Record, Replacing, Row, Timestamp};
 
 /// All that is stored about a session id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,16 +73,25 @@ impl Ledger {
         record
     }
 
+    /// Takes back an unseen change, if a doubt that has come in since explains it.
+    pub fn reconsider(&mut self, row: &Row) {
+        let record = self.records.get_mut(&row.project);
+        if let Some(record) = record.filter(|record| record.replaced.is_some())
+            && let Some(arrived) = self
+                .doubts
+                .named(&record.name)
+                .map(|doubt| doubt.arrived)
+                .min()
+        {
+            record.unfind(arrived);
+        }
+    }
+
     /// Brings the record in step with the row, unless it is the row that is wrong.
     pub fn reconcile(&mut self, row: &Row, now: Timestamp) -> Drift {
         let known = self.record(row).is_some();
         let name = row.name();
-        let first_doubted = self.doubts.named(name).map(|doubt| doubt.arrived).min();
-        let record = self.open(row, now);
-        if let Some(arrived) = first_doubted.filter(|_| record.name == name) {
-            record.unfind(arrived);
-        }
-        if record.name == name {
+        if self.open(row, now).name == name {
             return Drift::None;
         }
         // With no record to go by, an agent's doubt may only have repeated a person's name.
@@ -123,7 +133,7 @@ impl Ledger {
         if self
             .doubts
             .iter()
-            .any(|doubt| doubt.edit.author == asked && !doubt.is_undo())
+            .any(|doubt| doubt.edit.author == asked && !doubt.repair)
         {
             self.open(row, now).revision += 1;
         }
@@ -138,6 +148,12 @@ impl Ledger {
             record.revision += 1;
         }
         record.apply(author, name, at);
+    }
+
+    /// Whether a later person's write is on record.
+    pub fn outranks(&self, claim: &Claim) -> bool {
+        self.record(&claim.row)
+            .is_some_and(|record| record.person_at > claim.arrived)
     }
 
     /// Whether the claim, or a later person's write, is on record.
@@ -158,8 +174,9 @@ impl Ledger {
         }
         if !self.knows(claim) {
             let record = self.open(&claim.row, now);
-            // After a loss, a protected name may be a later person's whose record went too.
-            if !(claim.proven && record.is_protected()) {
+            // After a loss, a protected name that was found may be a later person's.
+            let was_found = record.person_at == Timestamp::default() || record.replaced.is_some();
+            if !(claim.proven && record.is_protected() && was_found) {
                 displaced.push(record.name.clone());
             }
             record.apply(claim.author, claim.row.name(), claim.arrived);
@@ -178,13 +195,8 @@ impl Ledger {
         } else {
             Author::Person
         };
-        let as_doubt = |name: &String| Doubt {
-            edit: Edit {
-                name: Digest::of(name),
-                author,
-            },
-            arrived: claim.arrived.just_before(),
-            sender: Some(claim.arrived.0),
+        let as_doubt = |name: &String| {
+            Doubt::repair(name, author, claim.arrived.just_before(), claim.arrived.0)
         };
         displaced.iter().map(as_doubt).collect()
     }
@@ -197,6 +209,17 @@ impl Ledger {
             .chain(in_doubt)
             .map(Timestamp::just_after)
             .fold(now, Timestamp::max)
+    }
+
+    /// Ends the doubts that are past their time, now that a row has been reconciled with them.
+    ///
+    /// A doubt may be about another project's row, so for a while each name at stake has a say.
+    pub fn expire_doubts(&mut self, now: Timestamp) {
+        let at_stake = self.records.values().filter(|record| record.is_protected());
+        let last_looks = at_stake
+            .map(|record| record.used_at)
+            .filter(|&at| at + IDLE_LIFE > now);
+        self.doubts.expire(last_looks.fold(now, Timestamp::min));
     }
 
     /// Drops the records that have been idle too long.
@@ -214,5 +237,84 @@ impl Ledger {
             .chain(doubts)
             .try_fold(at_least, |latest, end| Some(latest.max(end?)))?;
         Some(now.until(end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Digest, Edit, Source};
+    use super::*;
+
+    const NOW: Timestamp = Timestamp(1_800_000_000_000_000);
+    const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+    fn row(project: &str, name: &str) -> Row {
+        Row {
+            id: "row".into(),
+            project: project.into(),
+            name: Some(name.into()),
+        }
+    }
+
+    fn stale(arrived: Timestamp) -> Doubt {
+        Doubt::new(
+            Edit {
+                name: Digest::of("Stale"),
+                author: Author::UNASKED,
+            },
+            arrived,
+            7,
+        )
+    }
+
+    fn named_by_a_person() -> Ledger {
+        let mut ledger = Ledger::default();
+        ledger.apply(&row("a", "Mine"), Author::Person, "Mine", NOW);
+        ledger
+    }
+
+    #[test]
+    fn another_projects_write_does_not_expire_a_doubt() {
+        let mut ledger = named_by_a_person();
+        ledger.doubts.add(stale(NOW));
+        let later = NOW + 2 * DAY;
+        ledger.reconcile(&row("b", "Theirs"), later);
+        ledger.expire_doubts(later);
+        assert_eq!(
+            ledger.reconcile(&row("a", "Stale"), later),
+            Drift::Late(stale(NOW))
+        );
+
+        ledger.expire_doubts(later);
+        assert!(ledger.doubts.is_empty());
+    }
+
+    #[test]
+    fn an_unseen_change_is_taken_back_only_for_a_write_that_came_before_it() {
+        for (arrived, name) in [(NOW, "Mine"), (NOW + 2 * DAY, "Stale")] {
+            let mut ledger = named_by_a_person();
+            assert_eq!(
+                ledger.reconcile(&row("a", "Stale"), NOW + DAY),
+                Drift::Unseen
+            );
+            ledger.doubts.add(stale(arrived));
+            ledger.reconsider(&row("a", "Stale"));
+            assert_eq!(
+                (&*ledger.records["a"].name, ledger.records["a"].source),
+                (name, Source::Person)
+            );
+        }
+    }
+
+    #[test]
+    fn a_persons_record_is_kept_and_any_other_lasts_thirty_idle_days() {
+        let mut ledger = Ledger::default();
+        ledger.reconcile(&row("b", "Found"), NOW);
+        assert_eq!(ledger.life(NOW), Some(30 * DAY));
+
+        ledger.records.append(&mut named_by_a_person().records);
+        assert_eq!(ledger.life(NOW), None);
+        ledger.forget_idle(NOW + 30 * DAY);
+        assert_eq!(ledger, named_by_a_person());
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Author, Digest, Doubt, Timestamp, judge};
 
 /// How long a record that is not a person's outlasts its last use.
-const IDLE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub(super) const IDLE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// A session as the API shows it: the truth about its name.
 #[derive(Clone, Debug, PartialEq, Eq)]

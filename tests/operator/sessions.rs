@@ -20,12 +20,7 @@ fn agents_note() -> Vec<u8> {
         name: Digest::of("Chat"),
         author: Author::UNASKED,
     };
-    Doubt {
-        edit,
-        arrived: Timestamp::from(std::time::SystemTime::now()),
-        sender: Some(1),
-    }
-    .encode()
+    Doubt::new(edit, Timestamp::from(std::time::SystemTime::now()), 1).encode()
 }
 
 #[tokio::test]

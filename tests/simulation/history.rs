@@ -16,6 +16,8 @@ pub(crate) enum Intent {
     /// An agent or an auto-title.
     Unasked,
     Asked(Pair),
+    /// Has no credential, or names a session of the same id in another project.
+    Bystander,
 }
 
 /// One rename through a gateway.
@@ -28,6 +30,7 @@ pub(crate) struct Op {
     /// When the write itself reached the API, and how long the API had taken over its reads by then.
     pub(crate) sent: Option<(Duration, Duration)>,
     pub(crate) spent_reading: Duration,
+    pub(crate) transcript_failed: bool,
     /// `None` if the gateway crashed first.
     pub(crate) answer: Option<(Duration, Reply)>,
 }
@@ -67,12 +70,13 @@ pub(crate) struct History {
     pub(crate) crashed: Vec<usize>,
     pub(crate) losses: Vec<Loss>,
     pub(crate) store_failed: bool,
-    pub(crate) transcript_failed: bool,
     /// How many of the ops came before the calm.
     pub(crate) stormy_ops: usize,
     /// The row's name five seconds into the calm, and again after the next guarded write.
     pub(crate) name_in_the_calm: Option<String>,
     pub(crate) name_after_next_write: Option<String>,
+    /// Each name that the row took until then, with the op on whose behalf it was written.
+    pub(crate) landings: Vec<(String, usize)>,
     pub(crate) log: Vec<(Duration, String)>,
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use testkit::record::{self, Harness};
-use testkit::standin::{On, StandIn};
-use testkit::{Caller, Reply};
+use testkit::standin::{On, Project, StandIn};
+use testkit::{Caller, Reply, Scheme};
 use tokio::time::sleep;
 
 use crate::history::{History, Intent, Pair};
@@ -48,7 +48,7 @@ pub(crate) async fn play() -> History {
 async fn act(world: &Arc<World>, actor: usize, after: Duration) {
     sleep(after).await;
     let name = format!("Agent {actor}");
-    match fastrand::u8(..10) {
+    match fastrand::u8(..11) {
         0..4 => {
             let caller =
                 fastrand::choice([Caller::BROWSER, Caller::LEGACY_BROWSER, Caller::PYTHON])
@@ -80,6 +80,17 @@ async fn act(world: &Arc<World>, actor: usize, after: Duration) {
             )
             .await,
         ),
+        8 => {
+            let callers = [
+                Caller::AGENT.with(Scheme::Anonymous),
+                Caller::PYTHON.with(Scheme::Anonymous),
+                Caller::BROWSER.of(Project::B),
+            ];
+            let request = fastrand::choice(callers)
+                .unwrap()
+                .rename(SESSION, "Bystander");
+            world.rename(Intent::Bystander, "Bystander", request).await;
+        }
         _ => {
             if let Some(pair) = pair_in(agent(world, Caller::AGENT, &name, None).await) {
                 let ask = async |copy| {
@@ -111,7 +122,11 @@ async fn calm(world: &Arc<World>) {
 
 async fn aftermath(world: &Arc<World>) {
     let refusal = agent(world, Caller::AGENT, "Stale", None).await;
-    world.state().history.name_after_next_write = world.api.name(SESSION);
+    {
+        let state = &mut *world.state();
+        state.history.name_after_next_write = world.api.name(SESSION);
+        state.history.landings = state.landings.clone();
+    }
     if let Some(pair) = pair_in(refusal) {
         agent(world, Caller::AGENT, "Asked at last", Some(pair)).await;
     }

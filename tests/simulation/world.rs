@@ -32,6 +32,7 @@ pub(crate) struct World {
 pub(crate) struct State {
     pub(crate) history: History,
     pub(crate) weather: Weather,
+    pub(crate) landings: Vec<(String, usize)>,
     /// Every gateway that was ever started. The last three that have not crashed are running.
     gateways: Vec<NameGuardLayer>,
     store_down_until: Duration,
@@ -102,6 +103,7 @@ impl World {
                 invoked,
                 sent: None,
                 spent_reading: Duration::ZERO,
+                transcript_failed: false,
                 answer: None,
             };
             state.history.log.push((
@@ -178,9 +180,9 @@ impl World {
         {
             let state = &mut *self.state();
             state.busy_until = state.busy_until.max(self.now() + before + after);
-            state.history.transcript_failed |=
-                call.route == Route::Transcript && (fails || before + after > SKEW);
             let op = &mut state.history.ops[op];
+            op.transcript_failed |=
+                call.route == Route::Transcript && (fails || before + after > SKEW);
             op.spent_reading += if name.is_none() {
                 before + after
             } else {
@@ -207,7 +209,15 @@ impl World {
         }
         sleep(before).await;
         if !(fails && chance(0.2)) {
+            let old_name = self.api.name(SESSION);
             held.commit();
+            let new_name = self
+                .api
+                .name(SESSION)
+                .filter(|name| Some(name) != old_name.as_ref());
+            self.state()
+                .landings
+                .extend(new_name.map(|name| (name, op)));
             self.log(format!(
                 "{what} takes effect; the row has {:?}",
                 self.api.name(SESSION)

@@ -44,11 +44,7 @@ impl Write {
             name: Digest::of(rename.name()),
             author: rename.author,
         };
-        let doubt = Doubt {
-            edit,
-            arrived: guard.now(),
-            sender: Some(fastrand::u64(..)),
-        };
+        let doubt = Doubt::new(edit, guard.now(), fastrand::u64(..));
         Self {
             guard,
             rename,
@@ -105,13 +101,16 @@ impl Write {
         debt: &'a mut Debt,
     ) -> Result<Turn<'a>, Outcome> {
         let turn = Turn::take(cx, debt, Some(self.doubt), self.manner()).await;
+        // Even a bid that failed may have left its note in the store.
+        if turn.held() != Err(Setback::Busy) {
+            turn.debt.note(self.doubt, Fate::Void);
+        }
         if self.can_be_stopped() {
             turn.held().map_err(unavailable)?;
         }
-        // Nothing has been sent yet, so the write may count as later than all that the ledger knows.
+        // Nothing is sent yet, so the write may count as later than all that the ledger knows.
         let now = turn.held().map_or(self.doubt.arrived, |()| turn.began);
         self.doubt.arrived = turn.ledger.next_arrival(now);
-        turn.debt.note(self.doubt, Fate::Void);
         Ok(turn)
     }
 
@@ -124,7 +123,7 @@ impl Write {
         mut outcome: Outcome,
     ) -> Outcome {
         let mut settled = committed.map(|()| Settled::Unseen);
-        while debt.has_landed() && !matches!(settled, Err(Setback::StoreDown)) {
+        while debt.has_landed() && matches!(settled, Ok(_) | Err(Setback::Busy)) {
             settled = settle(cx, debt, self.manner()).await;
             if settled.is_ok() || self.started.elapsed() >= CALLERS_PATIENCE {
                 break;
@@ -168,7 +167,7 @@ fn refuse(cx: Context<'_>, refusal: Refusal, record: &Record) -> Outcome {
 fn unavailable(setback: Setback) -> Outcome {
     let problem = match setback {
         Setback::Busy => Problem::session_busy(),
-        Setback::StoreDown => Problem::store_unavailable(),
+        Setback::StoreDown | Setback::Unreadable => Problem::store_unavailable(),
     };
     Outcome::problem(Verdict::Unavailable, problem)
 }

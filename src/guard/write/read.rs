@@ -22,8 +22,11 @@ impl Write {
     pub(super) async fn screen_if_crowded(&self, cx: Context<'_>) -> Result<(), Outcome> {
         if cx.place.is_crowded && cx.guard.enforces() {
             let read = cx.api.read().await;
-            // A custom role may write without being allowed to read.
-            if read.fate != Fate::Answered && read.status() != Some(StatusCode::FORBIDDEN) {
+            let passes = match self.can_be_stopped() {
+                true => read.fate == Fate::Answered,
+                false => read.status() != Some(StatusCode::UNAUTHORIZED),
+            };
+            if !passes {
                 return Err(read.into_dead_end());
             }
         }
