@@ -31,7 +31,7 @@ pub(super) struct Turn<'a> {
     /// Whether the row was last seen to agree with the record.
     pub(super) in_step: bool,
     pub(super) began: Timestamp,
-    /// Whether the ledger has learnt who controls a name since it was last stored.
+    /// Whether a holder who takes over would judge differently without this turn's ledger.
     pub(super) has_news: bool,
     lease: Result<Lease, Setback>,
 }
@@ -97,6 +97,10 @@ impl<'a> Turn<'a> {
     /// Prepares to send an automatic write. Making sure of an old lease spares most late writes, and
     /// storing the news lets whoever takes over judge this one as it was judged here.
     pub(super) async fn prepare_to_send(&mut self) -> Result<(), Setback> {
+        if self.ledger.doubts.is_full() && self.in_step {
+            self.ledger.expire_doubts(self.began);
+            self.has_news = true;
+        }
         if self.ledger.doubts.is_full() {
             return Err(Setback::Busy);
         }

@@ -3,6 +3,7 @@
 //! `NAMEGUARD_TEST_SEEDS=0..100000` runs other seeds, and `NAMEGUARD_TEST_SEEDS=42..43` replays one.
 
 mod check;
+mod corners;
 mod history;
 mod memory;
 mod model;
