@@ -55,10 +55,12 @@ impl<B: RequestBody> Body for ResponseBody<B> {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        if let Some((connection, _)) = &mut self.source {
-            connection.drive(cx);
-        }
-        let frame = ready!(Pin::new(&mut self.frames).poll_frame(cx));
+        let Self { frames, source } = &mut *self;
+        let mut next = |cx: &mut Context<'_>| Pin::new(&mut *frames).poll_frame(cx);
+        let frame = ready!(match source {
+            Some((connection, _)) => connection.poll_output(cx, next),
+            None => next(cx),
+        });
         if frame.is_none() || self.is_end_stream() {
             self.release();
         }

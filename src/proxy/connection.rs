@@ -6,13 +6,14 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1};
 use hyper_util::rt::TokioIo;
+use tokio::task::unconstrained;
 
 use super::RequestBody;
 use super::connector::Connector;
@@ -34,17 +35,37 @@ impl<B: RequestBody> Connection<B> {
     }
 
     /// Reads and writes what it can. A failure reaches the request or the body that it concerns.
-    pub(super) fn drive(&mut self, cx: &mut Context<'_>) {
+    fn drive(&mut self, waker: &Waker) {
         if let Some(driver) = &mut self.driver
-            && Pin::new(driver).poll(cx).is_ready()
+            && Pin::new(driver)
+                .poll(&mut Context::from_waker(waker))
+                .is_ready()
         {
             self.driver = None;
         }
     }
 
+    /// Drives the connection until `output`, which nothing else feeds, has something.
+    ///
+    /// The task's waker is registered only when there is nothing yet. Otherwise hyper's channels
+    /// would wake the task for what it has just taken from them.
+    pub(super) fn poll_output<T>(
+        &mut self,
+        cx: &Context<'_>,
+        mut output: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        for waker in [Waker::noop(), cx.waker()] {
+            self.drive(waker);
+            if let ready @ Poll::Ready(_) = output(&mut Context::from_waker(Waker::noop())) {
+                return ready;
+            }
+        }
+        Poll::Pending
+    }
+
     /// Whether the last exchange is complete in both directions, and the upstream has not closed.
     pub(super) fn is_reusable(&mut self) -> bool {
-        self.drive(&mut Context::from_waker(Waker::noop()));
+        self.drive(Waker::noop());
         self.sender.is_ready()
     }
 
@@ -53,12 +74,9 @@ impl<B: RequestBody> Connection<B> {
         &mut self,
         request: Request<B>,
     ) -> Result<Response<Incoming>, TrySendError<Request<B>>> {
-        let mut answer = pin!(self.sender.try_send_request(request));
-        poll_fn(|cx| {
-            self.drive(cx);
-            answer.as_mut().poll(cx)
-        })
-        .await
+        // If tokio made this yield, no waker would bring the task back.
+        let mut answer = pin!(unconstrained(self.sender.try_send_request(request)));
+        poll_fn(|cx| self.poll_output(cx, |cx| answer.as_mut().poll(cx))).await
     }
 
     /// Drives the connection until hyper lets go of the socket.

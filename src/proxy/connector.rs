@@ -7,26 +7,14 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use rustls::{ClientConfig, RootCertStore};
-use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::Upstream;
+use super::{Upstream, tcp};
 
 /// Covers name resolution, the TCP handshake and the TLS handshake.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// No request has a time limit, so only these probes find a peer that has vanished.
-const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
-    .with_time(Duration::from_secs(60))
-    .with_interval(Duration::from_secs(10));
-
-/// The options that a socket needs on either side of the proxy.
-pub(crate) fn tune_socket(stream: &TcpStream) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    SockRef::from(stream).set_tcp_keepalive(&KEEPALIVE)
-}
 
 /// An HTTPS upstream was named, and there is no root certificate to check it against.
 #[derive(Debug, thiserror::Error)]
@@ -50,11 +38,11 @@ impl Connector {
     /// Resolves the name afresh each time: a recreated container has a new address.
     pub(super) async fn connect(&self) -> io::Result<Socket> {
         let connect = async {
-            let tcp = TcpStream::connect(self.upstream.address()).await?;
-            tune_socket(&tcp)?;
+            let stream = TcpStream::connect(self.upstream.address()).await?;
+            tcp::tune(&stream)?;
             Ok(match self.tls.as_ref().zip(self.upstream.tls_name()) {
-                Some((tls, name)) => Socket(Box::pin(tls.connect(name.clone(), tcp).await?)),
-                None => Socket(Box::pin(tcp)),
+                Some((tls, name)) => Socket(Box::pin(tls.connect(name.clone(), stream).await?)),
+                None => Socket(Box::pin(stream)),
             })
         };
         tokio::time::timeout(CONNECT_TIMEOUT, connect).await?
@@ -126,7 +114,7 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        leave_hang_up_to_reader(self.0.as_mut().poll_write_vectored(cx, bufs))
+        leave_hang_up_to_reader(tcp::write_slices(self.0.as_mut(), cx, bufs))
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -9,6 +9,7 @@ mod connector;
 mod error;
 mod headers;
 mod pool;
+pub(crate) mod tcp;
 mod upstream;
 mod websocket;
 
@@ -26,7 +27,6 @@ use tower::BoxError;
 pub use self::body::ResponseBody;
 use self::connector::Connector;
 pub use self::connector::NoRoots;
-pub(crate) use self::connector::tune_socket;
 pub use self::error::Error;
 pub(crate) use self::headers::{strip_hop_by_hop, translate_http2};
 use self::pool::Pool;

@@ -53,7 +53,7 @@ async fn two_hundred_megabytes_go_each_way_in_flat_memory() {
     assert_eq!(caller.head().await.status(), 200);
     pump(&mut api, &mut caller).await;
 
-    let growth = rig.gateway.peak_rss() - before;
+    let growth = rig.gateway.peak_rss().saturating_sub(before);
     assert!(growth < FLAT, "memory grew by {growth} bytes");
 }
 

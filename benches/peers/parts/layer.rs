@@ -29,17 +29,13 @@ pub(super) async fn cost(bench: &Bench, report: &mut Report) {
     ];
 
     let mut rows = Vec::new();
-    for (name, work, count) in [
-        ("Another route", download(1), 200_000),
-        (
-            Rename::Person.name(),
-            Rename::Person.work(unique_id()),
-            5_000,
-        ),
-        (Rename::Agent.name(), Rename::Agent.work(unique_id()), 5_000),
-    ] {
-        let measure = async |app: &Router| [time_each(app, &work, count).await];
+    for rename in [None, Some(Rename::Person), Some(Rename::Agent)] {
+        let measure = async |app: &Router| match rename {
+            None => [time_each(app, &download(1), 200_000).await],
+            Some(rename) => [time_each(app, &rename.work(unique_id()), 5_000).await],
+        };
         let [[without], [with]] = bench.medians(apps.each_ref(), measure).await;
+        let name = rename.map_or("Another route", Rename::name);
         rows.push(format!("{name} | {without:.2} µs | {with:.2} µs"));
     }
     report.table("layer", "Request | Without the layer | With it", rows);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::Method;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use testkit::{Caller, client};
+use testkit::{Caller, client, patiently};
 
 use crate::bench::Bench;
 use crate::chart::Panel;
@@ -22,7 +22,7 @@ pub(super) async fn memory(bench: &Bench, report: &mut Report) {
         let before = machine::memory(proxy.pid(), "VmRSS");
         let mut streams = Vec::new();
         for _ in 0..STREAMS {
-            streams.push(subscribe(proxy.addr).await);
+            streams.push(patiently("an event", subscribe(proxy.addr)).await);
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
         [(machine::memory(proxy.pid(), "VmRSS") - before) / streams.len() as f64]

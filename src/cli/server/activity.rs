@@ -1,8 +1,10 @@
-//! What a connection is waiting for, which decides its time limit.
+//! What a connection is waiting for, which decides its time limit, and how it is to end.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use super::subscription::Subscription;
 
 /// Shared by a connection's socket, its requests and the task that times it, all on one thread.
 #[derive(Default)]
@@ -12,7 +14,17 @@ pub(super) struct Activity {
     caller_spoke_last: AtomicBool,
     /// HTTP/2 has frames that begin no request, so its input says nothing of a head.
     is_http2: AtomicBool,
-    is_too_slow: AtomicBool,
+    sequel: Mutex<Option<Sequel>>,
+    /// Spares every flush the lock.
+    has_sequel: AtomicBool,
+}
+
+/// What the socket carries after hyper has let go of it.
+pub(super) enum Sequel {
+    /// The answer to a head that took too long.
+    TooSlow,
+    /// The body of the last answer.
+    Events(Box<Subscription>),
 }
 
 /// The number in a phase counts the requests before it, so that no phase comes round twice.
@@ -38,12 +50,17 @@ impl Activity {
         self.caller_spoke_last.store(false, Relaxed);
     }
 
-    pub(super) fn note_too_slow(&self) {
-        self.is_too_slow.store(true, Relaxed);
+    pub(super) fn end_with(&self, sequel: Sequel) {
+        *self.sequel.lock().expect("no holder panics") = Some(sequel);
+        self.has_sequel.store(true, Relaxed);
     }
 
-    pub(super) fn is_too_slow(&self) -> bool {
-        self.is_too_slow.load(Relaxed)
+    pub(super) fn has_sequel(&self) -> bool {
+        self.has_sequel.load(Relaxed)
+    }
+
+    pub(super) fn take_sequel(&self) -> Option<Sequel> {
+        self.sequel.lock().expect("no holder panics").take()
     }
 
     pub(super) fn begin_request(self: &Arc<Self>) -> InFlight {
@@ -60,6 +77,12 @@ impl Activity {
         } else {
             Phase::Idle(ended)
         }
+    }
+}
+
+impl InFlight {
+    pub(super) fn activity(&self) -> &Activity {
+        &self.0
     }
 }
 

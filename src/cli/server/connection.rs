@@ -12,11 +12,11 @@ use hyper_util::server::conn::auto::Builder;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep};
 
-use super::activity::{Activity, Phase};
+use super::activity::{Activity, Phase, Sequel};
 use super::service::{Gateway, Stack};
 use super::socket::Socket;
 use super::worker::Lifecycle;
-use crate::proxy::tune_socket;
+use crate::proxy::tcp;
 
 /// From a request's first byte to the end of its headers.
 pub(super) const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,7 +49,7 @@ pub(super) fn spawn(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) 
 }
 
 async fn serve(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) {
-    if tune_socket(&stream).is_err() {
+    if tcp::tune(&stream).is_err() {
         return;
     }
     let activity = Arc::new(Activity::default());
@@ -65,7 +65,7 @@ async fn serve(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) {
         loop {
             if let Poll::Ready(outcome) = connection.as_mut().poll(cx) {
                 if let Err(error) = outcome {
-                    tracing::debug!(%error, "a caller's connection failed");
+                    tracing::debug!(%error, "a caller's connection ended");
                 }
                 return Poll::Ready(());
             }
@@ -88,7 +88,7 @@ async fn serve(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) {
             }
             std::task::ready!(timer.as_mut().poll(cx));
             if let Phase::ReadingHead(_) = phase {
-                activity.note_too_slow();
+                activity.end_with(Sequel::TooSlow);
                 return Poll::Ready(());
             }
             connection.as_mut().graceful_shutdown();

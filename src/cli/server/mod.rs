@@ -5,6 +5,7 @@ mod connection;
 mod errors;
 mod service;
 mod socket;
+mod subscription;
 mod worker;
 
 use std::io;

@@ -7,21 +7,22 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::header::CONTENT_TYPE;
-use http::{Method, Request, Response};
+use http::header::CONNECTION;
+use http::{HeaderValue, Method, Request, Response, Version};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use tokio_util::sync::WaitForCancellationFutureOwned;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tower::ServiceExt;
 
-use super::activity::{Activity, InFlight};
+use super::activity::{Activity, InFlight, Sequel};
 use super::errors;
+use super::subscription::Subscription;
 use super::worker::Lifecycle;
 use crate::guard::{self, NameGuard};
 use crate::proxy::{Proxy, ResponseBody, translate_http2};
 
 pub(super) type Upload = guard::Body<Incoming>;
+pub(super) type Download = guard::Body<ResponseBody<Upload>>;
 pub(super) type Stack = NameGuard<Proxy<Upload>>;
 
 /// Answers every request of one connection, and keeps count of those in progress.
@@ -47,46 +48,59 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
     type Future = BoxFuture<'static, Result<Response<Answer>, Infallible>>;
 
     fn call(&self, mut request: Request<Incoming>) -> Self::Future {
+        let is_get = request.method() == Method::GET && request.body().is_end_stream();
+        let version = request.version();
         // Ahead of the guard, whose own calls need the caller's `Host` too.
         translate_http2(&mut request);
-        let is_get = request.method() == Method::GET;
         let in_flight = self.activity.begin_request();
         let awaited = self.lifecycle.requests.token();
         let lifecycle = self.lifecycle.clone();
         let answer = self.stack.clone().oneshot(request);
         Box::pin(async move {
             let response = answer.await.unwrap_or_else(errors::no_answer);
-            let ending = if is_get && is_event_stream(&response) {
-                Ending::AtShutdown(Box::pin(lifecycle.closing.clone().cancelled_owned()))
+            let is_subscription = is_get && Subscription::is(&response);
+            let (mut head, body) = response.into_parts();
+            let content = if !is_subscription {
+                Content::Finite {
+                    body,
+                    _awaited: awaited,
+                }
+            } else if version == Version::HTTP_11 {
+                head.headers
+                    .insert(CONNECTION, HeaderValue::from_static("close"));
+                in_flight
+                    .activity()
+                    .end_with(Sequel::Events(Subscription::new(body, &lifecycle)));
+                Content::HandedOver
             } else {
-                Ending::ByItself { _awaited: awaited }
+                Content::Endless(Subscription::new(body, &lifecycle))
             };
-            Ok(response.map(|body| Answer {
-                body,
-                ending,
-                _in_flight: in_flight,
-            }))
+            Ok(Response::from_parts(
+                head,
+                Answer {
+                    content,
+                    _in_flight: in_flight,
+                },
+            ))
         })
     }
 }
 
-fn is_event_stream<B>(response: &Response<B>) -> bool {
-    let content_type = response.headers().get(CONTENT_TYPE);
-    content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream"))
-}
-
 /// An answer's body, which counts as a request in progress until it is dropped.
 pub(super) struct Answer {
-    body: guard::Body<ResponseBody<Upload>>,
-    ending: Ending,
+    content: Content,
     _in_flight: InFlight,
 }
 
-enum Ending {
-    /// Shutdown waits for it. That includes the events that answer a POST, which are one call's.
-    ByItself { _awaited: TaskTrackerToken },
-    /// A subscription, whose caller reconnects when it ends.
-    AtShutdown(Pin<Box<WaitForCancellationFutureOwned>>),
+enum Content {
+    /// Shutdown waits for it.
+    Finite {
+        body: Download,
+        _awaited: TaskTrackerToken,
+    },
+    Endless(Box<Subscription>),
+    /// hyper writes only the head.
+    HandedOver,
 }
 
 impl Body for Answer {
@@ -96,21 +110,22 @@ impl Body for Answer {
     fn poll_frame(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        let frame = Pin::new(&mut self.body).poll_frame(cx);
-        match (frame, &mut self.ending) {
-            (Poll::Pending, Ending::AtShutdown(closing)) => {
-                closing.as_mut().poll(cx).map(|()| None)
-            }
-            (frame, _) => frame,
+    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        match &mut self.content {
+            Content::Finite { body, .. } => Pin::new(body).poll_frame(cx),
+            Content::Endless(subscription) => subscription.poll_frame(cx),
+            Content::HandedOver => Poll::Pending,
         }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
+        matches!(&self.content, Content::Finite { body, .. } if body.is_end_stream())
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
+        match &self.content {
+            Content::Finite { body, .. } => body.size_hint(),
+            _ => SizeHint::default(),
+        }
     }
 }

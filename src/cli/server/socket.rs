@@ -10,8 +10,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::activity::Activity;
+use super::activity::{Activity, Sequel};
 use super::errors;
+use crate::proxy::tcp;
 
 /// How long a caller may go on sending after the gateway has had its last word.
 const LINGER: Duration = Duration::from_secs(5);
@@ -37,19 +38,31 @@ impl Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         if let Some(stream) = self.stream.take() {
-            tokio::spawn(timeout(LINGER, close(stream, self.activity.is_too_slow())));
+            tokio::spawn(finish(stream, self.activity.take_sequel()));
         }
     }
 }
 
+async fn finish(mut stream: TcpStream, sequel: Option<Sequel>) -> io::Result<()> {
+    let last_words = match sequel {
+        Some(Sequel::Events(subscription)) => {
+            subscription.relay(&mut stream).await?;
+            Vec::new()
+        }
+        Some(Sequel::TooSlow) => errors::slow_head(),
+        None => Vec::new(),
+    };
+    // Boxed, so that a subscription's task has no room set aside for it.
+    Box::pin(timeout(LINGER, close(stream, last_words))).await?
+}
+
 /// Closing with input unread resets the connection, which can wipe an early answer before the
 /// caller has read it. So stop writing, and read until the caller stops (RFC 9112, 9.6).
-async fn close(mut stream: TcpStream, is_too_slow: bool) -> io::Result<u64> {
-    if is_too_slow {
-        stream.write_all(&errors::slow_head()).await?;
-    }
+async fn close(mut stream: TcpStream, last_words: Vec<u8>) -> io::Result<()> {
+    stream.write_all(&last_words).await?;
     stream.shutdown().await?;
-    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await?;
+    Ok(())
 }
 
 impl AsyncRead for Socket {
@@ -80,7 +93,7 @@ impl AsyncWrite for Socket {
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         self.activity.note_output();
-        self.stream().poll_write_vectored(cx, bufs)
+        tcp::write_slices(self.stream(), cx, bufs)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -88,6 +101,10 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // hyper flushes when all it had is written, and lets go of a socket that fails.
+        if self.activity.has_sequel() {
+            return Poll::Ready(Err(io::Error::other("the socket is handed over")));
+        }
         self.stream().poll_flush(cx)
     }
 
