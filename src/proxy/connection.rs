@@ -18,6 +18,10 @@ use tokio::task::unconstrained;
 use super::RequestBody;
 use super::connector::Connector;
 
+/// The largest read, and so the largest head. Larger reads save system calls and lose more than
+/// that to cache misses.
+const BUFFER_LIMIT: usize = 64 * 1024;
+
 pub(super) struct Connection<B> {
     sender: http1::SendRequest<B>,
     /// Moves the bytes. `None` once the connection has closed.
@@ -27,7 +31,10 @@ pub(super) struct Connection<B> {
 impl<B: RequestBody> Connection<B> {
     pub(super) async fn open(connector: &Connector) -> io::Result<Self> {
         let socket = TokioIo::new(connector.connect().await?);
-        let (sender, driver) = http1::handshake(socket).await.map_err(io::Error::other)?;
+        let handshake = http1::Builder::new()
+            .max_buf_size(BUFFER_LIMIT)
+            .handshake(socket);
+        let (sender, driver) = handshake.await.map_err(io::Error::other)?;
         Ok(Self {
             sender,
             driver: Some(Box::pin(driver.with_upgrades())),

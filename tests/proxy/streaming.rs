@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
-use crate::rig::Rig;
+use crate::rig::{EVENT_STREAM, Rig, problem};
 use crate::wire::Wire;
 
 const LARGE: usize = 200_000_000;
@@ -65,6 +65,63 @@ async fn each_event_is_passed_on_before_the_next_is_sent() {
         api.send_chunk(event).await;
         assert_eq!(caller.chunk().await, event);
     }
+}
+
+#[tokio::test]
+async fn a_flood_of_events_arrives_whole_and_in_order() {
+    let rig = Rig::start().await;
+    let (mut caller, mut api) = rig.pending_get().await;
+    let events: Vec<_> = (0..3000)
+        .map(|n| format!("data: {}\n\n", n.to_string().repeat(n)))
+        .collect();
+    let send = async {
+        api.send_head(EVENT_STREAM).await;
+        for event in events.iter().map(String::as_str).chain([""]) {
+            api.send_chunk(event).await;
+        }
+    };
+    let (mut received, expected) = (String::new(), events.concat());
+    let receive = async {
+        assert_eq!(caller.head().await.all("connection"), ["close"]);
+        while received.len() < expected.len() {
+            received += &caller.chunk().await;
+        }
+    };
+    tokio::join!(send, receive);
+    assert!(received == expected);
+    assert_eq!(caller.rest().await, "0\r\n\r\n");
+}
+
+#[tokio::test]
+async fn an_http_1_0_caller_gets_its_events_without_chunks() {
+    let rig = Rig::start().await;
+    let (mut caller, mut api, _) = rig.relay(&["GET /api/x HTTP/1.0"]).await;
+    api.send_head(EVENT_STREAM).await;
+    caller.head().await;
+    api.send_chunk("data: 1\n\n").await;
+    assert_eq!(caller.take(9).await, "data: 1\n\n");
+}
+
+#[tokio::test]
+async fn pipelined_requests_are_answered_in_order_up_to_an_event_stream() {
+    let rig = Rig::start().await;
+    let mut caller = rig.dial().await;
+    for target in ["/first", "/events", "/never"] {
+        caller.get(target).await;
+    }
+    let mut api = rig.accept().await;
+    api.head().await;
+    let large = "x".repeat(10_000_000);
+    let ((), (_, body)) = tokio::join!(api.answer(&large), caller.message());
+    assert!(body == large);
+
+    let mut api = rig.reused_or_new(api).await;
+    assert_eq!(api.head().await.start, "GET /events HTTP/1.1");
+    api.send_head(EVENT_STREAM).await;
+    api.send_chunk("").await;
+    caller.head().await;
+    assert_eq!(caller.rest().await, "0\r\n\r\n");
+    assert_eq!(api.rest().await, "");
 }
 
 #[tokio::test]
@@ -222,5 +279,5 @@ async fn no_other_protocol_gets_a_tunnel() {
     assert_eq!(head.sorted_names(), ["host", "x-forwarded-for"]);
     api.send_head(&[&["HTTP/1.1 101 Switching Protocols"], &upgrade[..]].concat())
         .await;
-    crate::rig::problem(&mut caller, 502).await;
+    problem(&mut caller, 502).await;
 }

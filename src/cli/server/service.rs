@@ -12,7 +12,7 @@ use http::{HeaderValue, Method, Request, Response, Version};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-use tower::ServiceExt;
+use tower::Service;
 
 use super::activity::{Activity, InFlight, Sequel};
 use super::errors;
@@ -55,7 +55,8 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
         let in_flight = self.activity.begin_request();
         let awaited = self.lifecycle.requests.token();
         let lifecycle = self.lifecycle.clone();
-        let answer = self.stack.clone().oneshot(request);
+        // The proxy is always ready, and so is the guard around it.
+        let answer = self.stack.clone().call(request);
         Box::pin(async move {
             let response = answer.await.unwrap_or_else(errors::no_answer);
             let is_subscription = is_get && Subscription::is(&response);
