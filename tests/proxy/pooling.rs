@@ -46,10 +46,13 @@ async fn an_idle_connection_is_closed_before_the_api_would_close_it() {
 async fn a_request_goes_on_a_fresh_connection_when_the_api_has_closed_the_pooled_one() {
     let rig = Rig::start().await;
     let (mut caller, mut api) = rig.pending_get().await;
-    for _ in 0..20 {
+    for _ in 0..3 {
         api.answer("ok").await;
         assert_eq!(caller.message().await.1, "ok");
         drop(api);
+        // A close that crosses a request is another case. The admin port shares the worker's event
+        // loop, so once it has answered, the close has been seen.
+        rig.gateway.metrics().await;
         caller
             .send("POST /api/x HTTP/1.1\r\nhost: a\r\ncontent-length: 4\r\n\r\nonce")
             .await;
