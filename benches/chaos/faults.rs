@@ -9,7 +9,7 @@ use fastrand::Rng;
 use testkit::Gateway;
 use testkit::chaos::{Run, Trouble};
 use testkit::redis::Redis;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) struct Faults<'a> {
@@ -38,6 +38,11 @@ impl<'a> Faults<'a> {
         let mut dice = Rng::with_seed(self.seed ^ 0x6761_7465);
         let mut memory = Vec::new();
         while self.rest(&mut dice, 1000..7000).await {
+            for gateway in &mut *gateways {
+                if let Ok(status) = timeout(Duration::from_millis(20), gateway.exited()).await {
+                    panic!("a gateway ended by itself: {status}");
+                }
+            }
             memory.push(gateways[0].rss());
             let number = dice.usize(..gateways.len());
             let gateway = &mut gateways[number];

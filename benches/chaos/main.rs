@@ -1,6 +1,6 @@
 //! Renames through three gateways and a real Redis while all of them, and the API, keep failing.
 //!
-//! `cargo bench --bench chaos [-- --seed N --renames N --rate N]`. It fails if a promise is broken
+//! `cargo bench --bench chaos [-- --seed N --renames N --rate N --explain]`. It fails if a promise is broken
 //! or memory grows. The seed fixes the faults and the load, but not how the processes interleave.
 
 mod faults;
@@ -30,6 +30,9 @@ struct Options {
     /// Renames a second.
     #[arg(long, default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     rate: u32,
+    /// Print the history of each session that met a limit.
+    #[arg(long)]
+    explain: bool,
     /// Cargo passes it.
     #[arg(long, hide = true)]
     bench: bool,
@@ -41,6 +44,7 @@ async fn main() -> ExitCode {
         seed,
         renames,
         rate,
+        explain,
         ..
     } = Options::parse();
     rlimit::increase_nofile_limit(65_536).expect("a limit on open files");
@@ -83,6 +87,9 @@ async fn main() -> ExitCode {
     );
 
     let report = run.take_report();
+    if explain {
+        println!("{}", report.limits.join("\n"));
+    }
     report::print(&report, &faults.counts());
     let is_flat = report::memory_is_flat(&memory);
     if report.violations.is_empty() && is_flat {

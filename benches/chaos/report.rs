@@ -38,21 +38,21 @@ fn table<'a>(title: &str, rows: impl IntoIterator<Item = (impl AsRef<str>, &'a u
     }
 }
 
-/// Compares the last fifth of the run with the third.
+/// A freeze leaves a burst of connections that the allocator is slow to give back, so this looks at
+/// the least that each fifth of the run needed. A leak would raise that.
 pub(crate) fn memory_is_flat(samples: &[u64]) -> bool {
     if samples.len() < FEWEST_SAMPLES {
         println!("The run was too short to judge memory.");
         return true;
     }
-    let fifths: [f64; 5] = std::array::from_fn(|fifth| {
-        let mut part = samples[fifth * samples.len() / 5..(fifth + 1) * samples.len() / 5].to_vec();
-        part.sort();
-        part[part.len() / 2] as f64 / 1e6
+    let floors: [f64; 5] = std::array::from_fn(|fifth| {
+        let part = &samples[fifth * samples.len() / 5..(fifth + 1) * samples.len() / 5];
+        *part.iter().min().unwrap() as f64 / 1e6
     });
-    let is_flat = fifths[4] <= fifths[2] * TOLERATED_GROWTH;
+    let is_flat = floors[4] <= floors[2] * TOLERATED_GROWTH;
     let verdict = if is_flat { "flat" } else { "GROWING" };
-    println!(
-        "Memory of the gateway that was never killed, by fifths of the run: {fifths:.1?} MB, {verdict}."
-    );
+    let peak = *samples.iter().max().unwrap() as f64 / 1e6;
+    println!("Memory of the gateway that was never killed: {verdict}, at most {peak:.0} MB.");
+    println!("The least in each fifth of the run: {floors:.0?} MB.");
     is_flat
 }

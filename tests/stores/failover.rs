@@ -59,6 +59,33 @@ async fn the_store_leaves_a_replaced_primary_that_still_takes_writes() {
 }
 
 #[tokio::test]
+async fn a_user_on_the_sentinels_needs_one_command() {
+    let deployment = Sentinel::start().await;
+    for sentinel in &deployment.sentinels {
+        let right = "+sentinel|get-master-addr-by-name";
+        sentinel
+            .run(&["ACL", "SETUSER", "finder", "on", ">right", right])
+            .await;
+    }
+    let url = |password| {
+        format!(
+            "{}?sentinel_username=finder&sentinel_password={password}",
+            deployment.url()
+        )
+    };
+    put(&connect(&url("right")), "s", "x").await;
+    let error = connect(&url("wrong"))
+        .peek("s")
+        .await
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("no sentinel") && error.contains("password"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
 async fn a_service_that_sentinel_does_not_know_is_named() {
     let deployment = Sentinel::start().await;
     let error = connect(&format!("{}-typo", deployment.url()))

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::history::{Author, History, Write};
 use super::timeline::{Timeline, Trouble};
 
+/// From best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finding {
     /// No person's rename was acknowledged.
@@ -17,6 +18,8 @@ pub enum Finding {
 /// What the manual says can happen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Limit {
+    /// An agent replaced a name that was still waiting for the store, and it was put back.
+    ReplacedWhileQueued,
     /// The watcher's gateway died, so the name came back only with the next guarded write.
     RepairedByNextWrite,
     /// Lost: a gateway died before the store had heard of a person's rename.
@@ -72,14 +75,22 @@ impl<'a> Checker<'a> {
             self.excuse(to, ending)
                 .map_or(Finding::Violation(violation), Finding::Limit)
         };
-        if let Some(stale) = writes.iter().find(|write| self.is_stale_and_applied(write)) {
-            // It is excused only as far as the name that it replaced is.
-            return lost(self.replaced_by(stale), Violation::StaleRenameApplied);
-        }
-        if let Some(replay) = writes.iter().find(|write| self.spends_again(write)) {
-            return lost(&replay.name, Violation::AuthorizationSpentTwice);
-        }
-        match (
+        let stale = writes
+            .iter()
+            .filter(|write| self.is_stale_and_applied(write))
+            .map(|stale| {
+                if self
+                    .follows(stale)
+                    .all(|person| self.was_queued(person, stale.sent))
+                {
+                    return Finding::Limit(Limit::ReplacedWhileQueued);
+                }
+                // It is excused only as far as the name that it replaced is.
+                lost(self.replaced_by(stale), Violation::StaleRenameApplied)
+            });
+        let replays = writes.iter().filter(|write| self.spends_again(write));
+        let replays = replays.map(|replay| lost(&replay.name, Violation::AuthorizationSpentTwice));
+        let in_the_end = match (
             self.may_stand(&ending.before),
             self.may_stand(&ending.after),
         ) {
@@ -89,7 +100,8 @@ impl<'a> Checker<'a> {
             }
             (false, true) => Finding::Violation(Violation::RepairMissed),
             (_, false) => lost(&ending.before, Violation::NameLost),
-        }
+        };
+        stale.chain(replays).fold(in_the_end, Finding::max)
     }
 
     /// When every gateway that took one of the session's writes has had the time to repair it.
@@ -129,25 +141,43 @@ impl<'a> Checker<'a> {
             .filter(|write| write.is_acknowledged_persons())
     }
 
-    /// A person's name may stand unless an acknowledged rename began after it had ended. One that
-    /// was asked for may stand if the name that it replaced could.
     fn may_stand(self, name: &str) -> bool {
+        self.is_rightful(name)
+            && self
+                .history
+                .write(name)
+                .is_some_and(|write| !write.has_status(409))
+    }
+
+    /// A person's name is, unless an acknowledged rename began after it had ended. One that was
+    /// asked for is if the name that it replaced was.
+    fn is_rightful(self, name: &str) -> bool {
         self.history.write(name).is_some_and(|write| {
             let is_latest = self.acknowledged().all(|other| other.sent <= write.ended);
             is_latest
                 && match &write.author {
                     Author::Person => true,
-                    Author::Asked((replaced, _)) => {
-                        !write.has_status(409) && self.may_stand(replaced)
-                    }
+                    Author::Asked((replaced, _)) => self.is_rightful(replaced),
                     Author::Agent => false,
                 }
         })
     }
 
+    /// The person's renames that were acknowledged before this write was sent.
+    fn follows(self, write: &Write) -> impl Iterator<Item = &'a Write> {
+        self.acknowledged()
+            .filter(|person| person.ended < write.sent)
+    }
+
     fn is_stale_and_applied(self, write: &Write) -> bool {
-        let follows_a_person = self.acknowledged().any(|person| person.ended < write.sent);
-        write.author == Author::Agent && write.has_verdict("applied") && follows_a_person
+        write.author == Author::Agent
+            && write.has_verdict("applied")
+            && self.follows(write).next().is_some()
+    }
+
+    fn was_queued(self, write: &Write, at: Duration) -> bool {
+        write.has_verdict("unrecorded")
+            && at <= self.timeline.repaired_by(write.gateway, write.ended)
     }
 
     /// Goes back through a run of agents' names, to the one that displaced a person's.
@@ -172,9 +202,14 @@ impl<'a> Checker<'a> {
     }
 
     fn spends_again(self, write: &Write) -> bool {
-        let is_spent = |write: &Write| {
-            matches!(write.author, Author::Asked(_)) && write.has_verdict("applied")
+        // Over a name that no person chose, any rename is applied and nothing is spent.
+        let is_persons = |name| {
+            self.history
+                .write(name)
+                .is_some_and(|it| it.author == Author::Person)
         };
+        let is_needed = matches!(&write.author, Author::Asked((name, _)) if is_persons(name));
+        let is_spent = |write: &Write| is_needed && write.has_verdict("applied");
         let mut others = self
             .history
             .writes
@@ -370,6 +405,25 @@ mod tests {
         assert_eq!(
             judge(&writes, &troubles, "old", "old"),
             Finding::Limit(Limit::QueueDiedWithGateway)
+        );
+    }
+
+    #[test]
+    fn a_name_replaced_while_it_was_queued_must_come_back() {
+        let writes = |sent| {
+            [
+                write("queued", Author::Person, 0, 200, "unrecorded"),
+                write("x", Author::Agent, sent, 200, "applied"),
+            ]
+        };
+        assert_eq!(
+            judge(&writes(2), &[], "queued", "queued"),
+            Finding::Limit(Limit::ReplacedWhileQueued)
+        );
+        assert_eq!(judge(&writes(2), &[], "x", "x"), LOST);
+        assert_eq!(
+            judge(&writes(30), &[], "queued", "queued"),
+            Finding::Violation(Violation::StaleRenameApplied)
         );
     }
 

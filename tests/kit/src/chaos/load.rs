@@ -75,15 +75,15 @@ impl Run {
         let finding = checker.judge(&ending);
         *state.report.findings.entry(finding).or_default() += 1;
         state.report.repairs.extend(checker.repairs(ending.probed));
-        if let Finding::Violation(_) = finding {
-            let since = history.writes.iter().map(|write| write.sent).min().unwrap();
-            let events = state.timeline.between(since, self.now());
-            let events: String = events.map(|event| format!("  {event:.3?}\n")).collect();
-            state
-                .report
-                .violations
-                .push(format!("{id}: {finding:?}, {ending:?}\n{history}{events}"));
-        }
+        let cases = match finding {
+            Finding::NothingToKeep | Finding::Kept => return,
+            Finding::Limit(_) => &mut state.report.limits,
+            Finding::Violation(_) => &mut state.report.violations,
+        };
+        let since = history.writes.iter().map(|write| write.sent).min().unwrap();
+        let events = state.timeline.between(since, ending.probed);
+        let events: String = events.map(|event| format!("  {event:.3?}\n")).collect();
+        cases.push(format!("{id}: {finding:?}, {ending:?}\n{history}{events}"));
     }
 
     /// `pairs` holds what the session's refusals have said, so an authorization may be stale.

@@ -51,6 +51,8 @@ pub struct Report {
     pub repairs: Vec<Duration>,
     /// The history of each session that broke a promise.
     pub violations: Vec<String>,
+    /// The history of each session that met a limit.
+    pub limits: Vec<String>,
 }
 
 /// Keeps the API up.
