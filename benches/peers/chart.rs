@@ -4,8 +4,7 @@ use crate::peer::Peer;
 
 const COLUMNS: usize = 2;
 const PANEL_WIDTH: usize = 430;
-const PANEL_HEIGHT: usize = 140;
-const LABEL_WIDTH: usize = 105;
+const LABEL_WIDTH: usize = 110;
 const LONGEST_BAR: f64 = 230.0;
 const ROW_HEIGHT: usize = 23;
 const MARGIN: usize = 20;
@@ -32,7 +31,7 @@ impl Panel {
         }
     }
 
-    fn draw(&self, index: usize) -> String {
+    fn draw(&self, x: usize, y: usize) -> String {
         let Self { title, unit, bars } = self;
         let largest = bars.iter().map(|bar| bar.1).fold(0.0, f64::max);
         let rows = bars.iter().zip(1..).map(|((peer, value), row)| {
@@ -52,8 +51,6 @@ impl Panel {
             )
         });
         let rows: String = rows.collect();
-        let x = MARGIN + index % COLUMNS * PANEL_WIDTH;
-        let y = 2 * MARGIN + index / COLUMNS * PANEL_HEIGHT;
         format!(
             r#"<g transform="translate({x} {y})">
 <text font-weight="bold">{title}</text>
@@ -65,17 +62,21 @@ impl Panel {
 
 pub(crate) fn draw(panels: &[Panel]) -> String {
     let width = MARGIN + COLUMNS * PANEL_WIDTH;
-    let height = MARGIN + panels.len().div_ceil(COLUMNS) * PANEL_HEIGHT;
-    let panels: String = panels
-        .iter()
-        .enumerate()
-        .map(|(index, panel)| panel.draw(index))
-        .collect();
+    let mut height = 2 * MARGIN;
+    let mut drawn = String::new();
+    for row in panels.chunks(COLUMNS) {
+        for (column, panel) in row.iter().enumerate() {
+            drawn += &panel.draw(MARGIN + column * PANEL_WIDTH, height);
+        }
+        let bars = row.iter().map(|panel| panel.bars.len()).max().unwrap_or(0);
+        height += (bars + 2) * ROW_HEIGHT;
+    }
+    height -= MARGIN;
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="13" fill="#1f2328">
 <title>nameguard beside its peers; less is better</title>
 <rect width="100%" height="100%" fill="#fff"/>
-{panels}</svg>
+{drawn}</svg>
 "##
     )
 }

@@ -1,6 +1,6 @@
 //! What the sockets on both sides of the proxy have in common.
 
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -31,10 +31,13 @@ pub(crate) fn write_slices<S: AsyncWrite + ?Sized>(
     if let [only] = slices {
         return stream.poll_write(cx, only);
     }
-    if slices.iter().map(|slice| slice.len()).sum::<usize>() > SMALL_WRITE {
+    let length = slices.iter().map(|slice| slice.len()).sum();
+    if length > SMALL_WRITE {
         return stream.poll_write_vectored(cx, slices);
     }
-    let mut joined = [0; SMALL_WRITE];
-    let length = joined.as_mut_slice().write_vectored(slices)?;
-    stream.poll_write(cx, &joined[..length])
+    let mut joined = Vec::with_capacity(length);
+    slices
+        .iter()
+        .for_each(|slice| joined.extend_from_slice(slice));
+    stream.poll_write(cx, &joined)
 }

@@ -6,8 +6,9 @@
 use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderMap, HeaderValue, Request, Response};
 use hyper::body::Incoming;
-use hyper::upgrade::OnUpgrade;
+use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
+use tokio::io::{self, AsyncWriteExt};
 
 use super::RequestBody;
 use super::connection::Connection;
@@ -37,11 +38,24 @@ impl Handshake {
             if let (Ok(caller), Ok(upstream), ()) =
                 tokio::join!(self.0, upstream, connection.finish())
             {
-                let (mut caller, mut upstream) = (TokioIo::new(caller), TokioIo::new(upstream));
                 // Either peer may hang up, and dropping both sockets tells the other.
-                let _ = tokio::io::copy_bidirectional(&mut caller, &mut upstream).await;
+                let _ = tunnel(caller, upstream).await;
             }
         });
+    }
+}
+
+/// Lasts as long as the upstream has more to say: a write to one that has hung up never returns.
+async fn tunnel(caller: Upgraded, upstream: Upgraded) -> io::Result<u64> {
+    let (mut from_caller, mut to_caller) = io::split(TokioIo::new(caller));
+    let (mut from_upstream, mut to_upstream) = io::split(TokioIo::new(upstream));
+    let upward = async {
+        io::copy(&mut from_caller, &mut to_upstream).await?;
+        to_upstream.shutdown().await
+    };
+    tokio::select! {
+        Err(error) = upward => Err(error),
+        copied = io::copy(&mut from_upstream, &mut to_caller) => copied,
     }
 }
 

@@ -250,6 +250,16 @@ async fn a_websocket_carries_bytes_both_ways_until_one_side_closes() {
 }
 
 #[tokio::test]
+async fn a_websocket_that_the_api_has_closed_is_not_kept_for_a_caller_that_talks_on() {
+    let rig = Rig::start().await;
+    let (mut caller, api) = rig.open_websocket().await;
+    drop(api);
+    assert_eq!(caller.rest().await, "");
+    let is_reset = async || caller.0.write_all(b"anyone there?").await.is_err();
+    testkit::eventually("the gateway to let go", is_reset).await;
+}
+
+#[tokio::test]
 async fn a_refused_websocket_is_an_ordinary_answer() {
     let rig = Rig::start().await;
     let request = [
