@@ -3,10 +3,9 @@
 use bytes::Bytes;
 use http::header::{self, HeaderValue};
 use http::request::Parts;
-use http::{Method, Request, StatusCode, Uri};
+use http::{Method, Request, Uri};
 
-use super::envelope::Problem;
-use super::route::{Mark, Query, TARGET_LIMIT, mount_of};
+use super::route::{Mark, Target};
 use crate::naming::{Author, Replacing, fits_a_title};
 
 /// Which writes without a `name_source` are an agent's. Agents before SDK 0.115.3 never send one.
@@ -25,33 +24,12 @@ pub enum LegacyAgent {
 pub struct Caller {
     /// The request as it came, less the headers that describe its body or its answer's coding.
     head: Parts,
-    mount: String,
-    pub(super) query: Query,
+    target: Target,
 }
 
 impl Caller {
-    /// Reads the head of a header write, which must be free of hop-by-hop headers.
-    pub(super) fn new(mut head: Parts) -> Result<Self, Problem> {
-        if head
-            .uri
-            .path_and_query()
-            .is_some_and(|target| target.as_str().len() > TARGET_LIMIT)
-        {
-            let problem = Problem::invalid("The path and query are longer than 32 KiB.");
-            return Err(Problem {
-                status: StatusCode::URI_TOO_LONG,
-                ..problem
-            });
-        }
-        let query = Query::parse(head.uri.query().unwrap_or_default())?;
-        let mount = mount_of(head.uri.path())
-            .ok_or_else(|| Problem::invalid("This is not the header route."))?;
-        // Also keeps a cross-site form, which needs no preflight, from being passed on as JSON.
-        if !head.headers.get(header::CONTENT_TYPE).is_some_and(is_json) {
-            return Err(Problem::invalid(
-                "The Content-Type must be application/json.",
-            ));
-        }
+    /// Takes the head of a header write, which must be free of hop-by-hop headers.
+    pub(super) fn new(mut head: Parts, target: Target) -> Self {
         for name in [
             header::CONTENT_LENGTH,
             header::CONTENT_ENCODING,
@@ -60,17 +38,17 @@ impl Caller {
         ] {
             head.headers.remove(name);
         }
-        Ok(Self { head, mount, query })
+        Self { head, target }
     }
 
     /// The session id.
     pub fn session(&self) -> &str {
-        &self.query.session
+        &self.target.session
     }
 
     /// Whether the caller marks its writes, and so can also send `replacing_*`.
     pub fn is_marked(&self) -> bool {
-        self.query.mark.is_some()
+        self.target.mark.is_some()
     }
 
     pub(super) fn author(
@@ -93,7 +71,7 @@ impl Caller {
             };
         let browser = credential.starts_with(b"Bearer ")
             || (credential.is_empty() && self.head.headers.contains_key(header::COOKIE));
-        match self.query.mark {
+        match self.target.mark {
             Some(Mark::Automatic) => Author::Automatic(replacing),
             None if agent => Author::Automatic(replacing),
             None if browser && fits_a_title(name) => Author::Browser,
@@ -135,7 +113,7 @@ impl Caller {
 
     /// The caller's own write, with one `session_id` and this `name_source`.
     pub(super) fn write(&self, mark: Mark, body: Bytes) -> Request<Bytes> {
-        let (path, others) = (self.head.uri.path(), &self.query.others);
+        let (path, others) = (self.head.uri.path(), &self.target.others);
         let target = [
             path,
             "?session_id=",
@@ -154,12 +132,12 @@ impl Caller {
 
     fn call(&self, method: Method, path: &str, extra: &str, body: Bytes) -> Request<Bytes> {
         let target = [
-            &self.mount,
+            &self.target.mount,
             path,
             "?session_id=",
             self.session(),
             extra,
-            &self.query.scope,
+            &self.target.scope,
         ];
         self.request(method, self.uri(&target), body)
     }
@@ -185,16 +163,4 @@ impl Caller {
         }
         Request::from_parts(head, body)
     }
-}
-
-fn is_json(content_type: &HeaderValue) -> bool {
-    let essence = content_type
-        .as_bytes()
-        .split(|&byte| byte == b';')
-        .next()
-        .unwrap_or_default();
-    let essence = essence.trim_ascii().to_ascii_lowercase();
-    essence
-        .strip_prefix(b"application/")
-        .is_some_and(|kind| kind == b"json" || kind.ends_with(b"+json"))
 }

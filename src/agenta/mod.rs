@@ -13,4 +13,8 @@ pub use caller::{Caller, LegacyAgent};
 pub use rename::Rename;
 pub use route::is_header_write;
 pub use row::read_row;
-pub use transcript::{Transcript, Unreadable};
+pub use transcript::Transcript;
+
+/// An answer from the API is malformed, cut short or past a limit.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Unreadable;

@@ -1,10 +1,11 @@
 use bytes::Bytes;
-use http::Request;
+use http::header::CONTENT_TYPE;
 use http::request::Parts;
+use http::{HeaderValue, Request};
 
 use super::body::Body;
 use super::envelope::{NativeRefusal, Problem};
-use super::route::Mark;
+use super::route::{Mark, Target};
 use super::{Caller, LegacyAgent};
 use crate::naming::Author;
 
@@ -19,23 +20,30 @@ pub struct Rename {
 
 impl Rename {
     /// Reads a header write. It is `None` if it sets no name, and an error if it cannot be judged.
+    ///
+    /// Only a rename takes the head away. Any other request can still be passed on.
     pub fn parse(
-        head: &Parts,
+        head: &mut Parts,
         raw: &Bytes,
         legacy_agent: LegacyAgent,
     ) -> Result<Option<(Caller, Self)>, Problem> {
-        let caller = Caller::new(head.clone())?;
-        Ok(Body::parse(raw)?.map(|body| {
-            let author = caller.author(&body.name, body.replacing, legacy_agent);
-            (
-                caller,
-                Self {
-                    author,
-                    body,
-                    raw: raw.clone(),
-                },
-            )
-        }))
+        let target = Target::parse(&head.uri)?;
+        // Also keeps a cross-site form, which needs no preflight, from being passed on as JSON.
+        if !head.headers.get(CONTENT_TYPE).is_some_and(is_json) {
+            return Err(Problem::invalid(
+                "The Content-Type must be application/json.",
+            ));
+        }
+        let Some(body) = Body::parse(raw)? else {
+            return Ok(None);
+        };
+        let (blank, ()) = Request::new(()).into_parts();
+        let caller = Caller::new(std::mem::replace(head, blank), target);
+        let (author, raw) = (
+            caller.author(&body.name, body.replacing, legacy_agent),
+            raw.clone(),
+        );
+        Ok(Some((caller, Self { author, body, raw })))
     }
 
     /// The new name, trimmed.
@@ -67,4 +75,16 @@ impl Rename {
     pub fn untouched(&self, caller: &Caller) -> Request<Bytes> {
         caller.repeat(self.raw.clone())
     }
+}
+
+fn is_json(content_type: &HeaderValue) -> bool {
+    let essence = content_type
+        .as_bytes()
+        .split(|&byte| byte == b';')
+        .next()
+        .unwrap_or_default();
+    let essence = essence.trim_ascii().to_ascii_lowercase();
+    essence
+        .strip_prefix(b"application/")
+        .is_some_and(|kind| kind == b"json" || kind.ends_with(b"+json"))
 }

@@ -2,31 +2,30 @@
 
 use std::borrow::Cow;
 
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
 use super::envelope::Problem;
 
 const API_PREFIX: &str = "/api";
 /// Well under the longest target that `http` can hold, since the gateway's own are a little longer.
-pub(super) const TARGET_LIMIT: usize = 32 * 1024;
+const TARGET_LIMIT: usize = 32 * 1024;
 const HEADER_PATH: &[u8] = b"/sessions/streams/header";
 
 /// Whether the API would hand this request to the handler that renames a session.
 pub fn is_header_write(method: &Method, path: &str) -> bool {
-    matches!(*method, Method::PUT | Method::POST) && mount_of(path).is_some()
+    matches!(*method, Method::PUT | Method::POST) && prefixes_of(path).is_some()
 }
 
-/// The `/api` prefixes in front of the header route, or `None` for any other path.
-pub(super) fn mount_of(path: &str) -> Option<String> {
+/// How many times `/api` comes before the header route, or `None` for any other path.
+fn prefixes_of(path: &str) -> Option<usize> {
     let path = Cow::from(percent_decode_str(path));
     let (mut rest, mut prefixes) = (&*path, 0);
     while let Some(shorter) = rest.strip_prefix(API_PREFIX.as_bytes()) {
         (rest, prefixes) = (shorter, prefixes + 1);
     }
     // Python's `$` also matches before a final newline.
-    matches!(rest.strip_prefix(HEADER_PATH)?, b"" | b"/" | b"\n" | b"\n/")
-        .then(|| API_PREFIX.repeat(prefixes))
+    matches!(rest.strip_prefix(HEADER_PATH)?, b"" | b"/" | b"\n" | b"\n/").then_some(prefixes)
 }
 
 /// The value of `name_source`.
@@ -46,7 +45,9 @@ impl Mark {
 }
 
 #[derive(Debug)]
-pub(super) struct Query {
+pub(super) struct Target {
+    /// The `/api` prefixes.
+    pub(super) mount: String,
     pub(super) session: String,
     pub(super) mark: Option<Mark>,
     /// Every other parameter as it came, each after an `&`.
@@ -55,9 +56,19 @@ pub(super) struct Query {
     pub(super) scope: String,
 }
 
-impl Query {
+impl Target {
     /// The last of repeated keys wins.
-    pub(super) fn parse(query: &str) -> Result<Self, Problem> {
+    pub(super) fn parse(uri: &Uri) -> Result<Self, Problem> {
+        let query = uri.query().unwrap_or_default();
+        if uri.path().len() + query.len() > TARGET_LIMIT {
+            let problem = Problem::invalid("The path and query are longer than 32 KiB.");
+            return Err(Problem {
+                status: StatusCode::URI_TOO_LONG,
+                ..problem
+            });
+        }
+        let prefixes = prefixes_of(uri.path())
+            .ok_or_else(|| Problem::invalid("This is not the header route."))?;
         let (mut session, mut name_source, mut author) = (None, None, None);
         let (mut others, mut scope) = (String::new(), String::new());
         for raw in query.split('&') {
@@ -98,6 +109,7 @@ impl Query {
             });
         }
         Ok(Self {
+            mount: API_PREFIX.repeat(prefixes),
             session: session.into_owned(),
             mark,
             others,

@@ -1,9 +1,10 @@
 use serde::Deserialize;
 
+use super::Unreadable;
 use crate::naming::{Row, trim};
 
 /// Reads the answer to a read or a header write. There is no row if the session is absent or killed.
-pub fn read_row(json: &[u8]) -> serde_json::Result<Option<Row>> {
+pub fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
     #[derive(Deserialize)]
     struct Answer {
         // Required, so that some other service's `{}` is not taken for a missing row.
@@ -18,7 +19,11 @@ pub fn read_row(json: &[u8]) -> serde_json::Result<Option<Row>> {
         name: Option<String>,
     }
 
-    let answer: Answer = serde_json::from_slice(json)?;
+    let answer: Answer = {
+        // Checking the text once is cheaper than checking each of its strings.
+        let json = str::from_utf8(json).map_err(|_| Unreadable)?;
+        serde_json::from_str(json).map_err(|_| Unreadable)?
+    };
     Ok(answer.stream.map(|stream| Row {
         id: stream.id,
         project: stream.project_id,

@@ -4,6 +4,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::Unreadable;
 use super::envelope::{REFUSALS, UNPROVEN, code_of};
 use crate::naming::{Event, Outcome};
 
@@ -18,10 +19,6 @@ const RENAME_TOOLS: [&str; 3] = [
     "mcp__agenta-tools__rename_session",
     "mcp.agenta-tools.rename_session",
 ];
-
-/// The transcript is malformed, cut short or past a limit.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Unreadable;
 
 /// A transcript that is still arriving.
 #[derive(Debug, Default)]

@@ -80,21 +80,6 @@ impl Outcome {
         }
     }
 
-    /// Lets a browser read an answer of the gateway's own wherever it could read the API's.
-    pub(super) fn share_cors_of(&mut self, api: &HeaderMap) {
-        let headers = self.response.headers_mut();
-        if api.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN)
-            && !headers.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN)
-        {
-            let cors = api.iter().filter(|(name, _)| {
-                name.as_str().starts_with("access-control-") || *name == header::VARY
-            });
-            for (name, value) in cors {
-                headers.append(name, value.clone());
-            }
-        }
-    }
-
     pub(super) fn report(
         self,
         id: &RequestId,
@@ -142,6 +127,34 @@ impl<B: From<Bytes>> Outcome<B> {
             HeaderValue::from_static(self.verdict.as_str()),
         );
         self.response
+    }
+}
+
+/// The API's CORS headers, which let a browser read the gateway's own answers too.
+#[derive(Default)]
+pub(super) struct Cors(Vec<(HeaderName, HeaderValue)>);
+
+impl Cors {
+    pub(super) fn of(answer: &HeaderMap) -> Self {
+        if !answer.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
+            return Self::default();
+        }
+        let is_cors = |name: &HeaderName| {
+            name.as_str().starts_with("access-control-") || name == header::VARY
+        };
+        let cors = answer.iter().filter(|(name, _)| is_cors(name));
+        Self(
+            cors.map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
+        )
+    }
+
+    pub(super) fn apply_to(&self, answer: &mut HeaderMap) {
+        if !self.0.is_empty() && !answer.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
+            for (name, value) in &self.0 {
+                answer.append(name, value.clone());
+            }
+        }
     }
 }
 

@@ -72,7 +72,7 @@ where
             let mut bytes = Bytes::new();
             let parsed = read_body(&mut body, &mut bytes)
                 .await
-                .and_then(|()| Rename::parse(&head, &bytes, guard.legacy_agent));
+                .and_then(|()| Rename::parse(&mut head, &bytes, guard.legacy_agent));
             let unjudged = match parsed {
                 Ok(Some((caller, rename))) => {
                     let write = Write::new(guard.clone(), rename, request_id);

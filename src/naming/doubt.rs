@@ -20,7 +20,6 @@ pub struct Doubt {
     /// The write that may end the doubt. `None` once two writes share it.
     pub sender: Option<u64>,
     /// Whether it comes of the gateway's own repairs, which no caller can crowd out.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repair: bool,
 }
 

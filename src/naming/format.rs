@@ -1,4 +1,6 @@
-//! How ledgers and notes are stored: a version byte, then JSON.
+//! How ledgers and notes are stored: a version byte, then postcard.
+//!
+//! Postcard has no field names, so any change to the stored types needs a new version.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,7 +15,7 @@ pub enum FormatError {
     /// A later release wrote them.
     #[error("the session is stored in a format that this release does not know; upgrade nameguard")]
     Version,
-    /// They are damaged. The parser's message is left out, as it may quote a name.
+    /// They are damaged.
     #[error("the session's stored data is damaged; `nameguard forget` erases it")]
     Damaged,
 }
@@ -53,45 +55,65 @@ impl Doubt {
 fn encode(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(256);
     bytes.push(VERSION);
-    serde_json::to_writer(&mut bytes, value).expect("every key is a string");
-    bytes
+    postcard::to_extend(value, bytes).expect("every length is known")
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
-    let json = bytes.strip_prefix(&[VERSION]).ok_or(FormatError::Version)?;
-    serde_json::from_slice(json).map_err(|_| FormatError::Damaged)
+    let fields = bytes.strip_prefix(&[VERSION]).ok_or(FormatError::Version)?;
+    postcard::from_bytes(fields).map_err(|_| FormatError::Damaged)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Author, Digest, Origin, Source};
+    use super::super::{Author, Digest, Edit, Origin, Record, Source, Timestamp};
     use super::*;
 
-    /// Every field of version 1. Later releases must read these very bytes.
-    const LEDGER: &str = concat!(
-        r#"1{"records":{"p":{"row":"r","name":"Found","source":{"unproven":"found"},"revision":3,"#,
-        r#""person_at":4,"used_at":5,"replaced":{"name":"Mine","source":"person","noticed_at":5}}},"#,
-        r#""doubts":[{"edit":{"name":302652579918965577886386472538583578916,"#,
-        r#""author":{"automatic":{"name":1,"revision":2}}},"arrived":6,"sender":7,"repair":true},"#,
-        r#"{"edit":{"name":8,"author":"browser"},"arrived":9,"sender":null}]}"#,
-    );
+    /// The first half of the SHA-256 of no bytes.
+    const NO_NAME: &[u8] = b"\xe3\xb0\xc4\x42\x98\xfc\x1c\x14\x9a\xfb\xf4\xc8\x99\x6f\xb9\x24";
 
+    /// Later releases must read these very bytes.
     #[test]
     fn version_1_is_read_whole_and_written_back_the_same() {
-        let ledger = Ledger::decode(LEDGER.as_bytes()).unwrap();
-        assert_eq!(ledger.records["p"].source, Source::Unproven(Origin::Found));
-        assert_eq!(
-            ledger.doubts.iter().next().unwrap().edit.name,
-            Digest::of("")
-        );
-        assert_eq!(String::from_utf8(ledger.encode()).unwrap(), LEDGER);
+        let record = b"\x01p\x01r\x05Found\x02\x01\x03\x04\x05\x01\x04Mine\x00\x05";
+        let undo = [NO_NAME, b"\x02\x01", NO_NAME, b"\x01\x00\x06\x01\x07\x01"].concat();
+        let stored = [&b"1\x01"[..], record, b"\x01", &undo].concat();
 
-        let note = br#"1{"edit":{"name":8,"author":"person"},"arrived":9,"sender":1}"#;
-        let doubt = Doubt::decode(note).unwrap();
-        assert_eq!(
-            (doubt.edit.author, doubt.encode()),
-            (Author::Person, note.to_vec())
-        );
+        let mut expected = Ledger::default();
+        let (row, name, source) = ("r".into(), "Mine".into(), Source::Person);
+        let (person_at, used_at) = (Timestamp(4), Timestamp(5));
+        let mut found = Record {
+            row,
+            name,
+            source,
+            revision: 2,
+            person_at,
+            used_at,
+            replaced: None,
+        };
+        found.find("Found", used_at);
+        found.source = Source::Unproven(Origin::Found);
+        expected.records.insert("p".into(), found);
+        expected
+            .doubts
+            .add(Doubt::undo(&Record::default(), Timestamp(6), 7));
+        assert_eq!(Ledger::decode(&stored).unwrap(), expected);
+        assert_eq!(expected.encode(), stored);
+
+        for (tag, author) in [(0, Author::Person), (1, Author::Browser)] {
+            let note = [b"1", NO_NAME, &[tag], b"\x09\x01\x01\x00"].concat();
+            let expected = Doubt::new(
+                Edit {
+                    name: Digest::of(""),
+                    author,
+                },
+                Timestamp(9),
+                1,
+            );
+            assert_eq!(
+                (Doubt::decode(&note).unwrap(), expected.encode()),
+                (expected, note)
+            );
+        }
     }
 
     #[test]

@@ -12,7 +12,6 @@ pub struct Ledger {
     /// By project id: a session id is unique only within its project.
     pub records: BTreeMap<String, Record>,
     /// Shared by the projects, since a write is noted before its project is known.
-    #[serde(default, skip_serializing_if = "Doubts::is_empty")]
     pub doubts: Doubts,
 }
 

@@ -30,13 +30,13 @@ pub(super) fn is_title_of(name: &str, message: &str) -> bool {
 
 /// Stands for a name in a write that nobody has authenticated yet, in a fixed size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Digest(u128);
+pub struct Digest([u8; 16]);
 
 impl Digest {
     /// The first 128 bits of the name's SHA-256.
     pub fn of(name: &str) -> Self {
         let hash = Sha256::digest(name);
-        Self(u128::from_be_bytes(std::array::from_fn(|at| hash[at])))
+        Self(std::array::from_fn(|at| hash[at]))
     }
 }
 

@@ -41,7 +41,6 @@ pub struct Record {
     /// When the record was last used.
     pub used_at: Timestamp,
     /// The protected name that this one replaced unseen, in case a sender owns up to it later.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced: Option<Replaced>,
 }
 
@@ -55,7 +54,6 @@ pub struct Replaced {
 
 /// Who controls a name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum Source {
     /// A person chose it, or asked for it.
     Person,
@@ -68,7 +66,6 @@ pub enum Source {
 
 /// How an unproven name came to be recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum Origin {
     /// A legacy browser wrote it, so it is a person's or the auto-title.
     Browser,

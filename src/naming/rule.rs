@@ -13,7 +13,6 @@ pub struct Edit {
 
 /// Who is behind an edit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub enum Author {
     /// A person.
     Person,

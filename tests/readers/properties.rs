@@ -37,7 +37,7 @@ fn nothing_is_written_unjudged(path: &[u8], query: &[u8], body: &[u8]) {
     if !is_header_write(&head.method, head.uri.path()) {
         return assert_eq!(as_it_came, None, "a rename would pass the gateway by");
     }
-    match Rename::parse(&head, &body, LegacyAgent::default()) {
+    match Rename::parse(&mut head, &body, LegacyAgent::default()) {
         Err(_refused) => {}
         Ok(None) => assert_eq!(
             as_it_came, None,

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderMap, Response};
+use http::Response;
 use tokio::time::Instant;
 
 use super::api::Api;
 use super::debt::{Debt, Fate};
 use super::lease::{Manner, Setback};
-use super::outcome::{Outcome, RequestId, Verdict};
+use super::outcome::{Cors, Outcome, RequestId, Verdict};
 use super::settle::{Settled, settle};
 use super::turn::{Context, Turn};
 use super::{Guard, watch};
@@ -31,8 +31,7 @@ pub(super) struct Write {
     request_id: RequestId,
     /// The write as the store would know it, were it left without an answer.
     doubt: Doubt,
-    /// The read's headers, for their CORS.
-    read_headers: HeaderMap,
+    cors: Cors,
     /// Why the write would have been refused, were the guard not only observing.
     would_refuse: Option<Refusal>,
     pub(super) started: Instant,
@@ -50,7 +49,7 @@ impl Write {
             rename,
             request_id,
             doubt,
-            read_headers: HeaderMap::new(),
+            cors: Cors::default(),
             would_refuse: None,
             started: Instant::now(),
         }
@@ -72,7 +71,7 @@ impl Write {
         if let Some(refusal) = self.would_refuse {
             (outcome.verdict, outcome.code) = (Verdict::WouldRefuse, Some(code_of(refusal)));
         }
-        outcome.share_cors_of(&self.read_headers);
+        self.cors.apply_to(outcome.response.headers_mut());
         let took = self.started.elapsed();
         let response = outcome.report(&self.request_id, api.caller.session(), self.author(), took);
         if !debt.is_paid() {
@@ -124,7 +123,8 @@ impl Write {
     ) -> Outcome {
         let mut settled = committed.map(|()| Settled::Unseen);
         while debt.has_landed() && matches!(settled, Ok(_) | Err(Setback::Busy)) {
-            settled = settle(cx, debt, self.manner()).await;
+            // Boxed, or every write would carry room for it.
+            settled = Box::pin(settle(cx, debt, self.manner())).await;
             if settled.is_ok() || self.started.elapsed() >= CALLERS_PATIENCE {
                 break;
             }

@@ -5,7 +5,7 @@ use http::StatusCode;
 use super::Write;
 use crate::guard::api::{READ_PATIENCE, Reply};
 use crate::guard::debt::Fate;
-use crate::guard::outcome::Outcome;
+use crate::guard::outcome::{Cors, Outcome};
 use crate::guard::turn::{Context, Turn};
 use crate::naming::{Author, Row};
 
@@ -60,7 +60,7 @@ impl Write {
                 row,
                 answer: Ok(answer),
             } => {
-                self.read_headers = answer.into_parts().0.headers;
+                self.cors = Cors::of(answer.headers());
                 if let Some(row) = &row {
                     turn.reconcile(row).await;
                 }
