@@ -20,8 +20,8 @@ const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(600);
 
 /// About the size of one project's record, and of a lease's note.
-const LEDGER: &[u8] = &[b'l'; 200];
-const NOTE: &[u8] = &[b'n'; 120];
+const LEDGER: &[u8] = &[b'l'; 130];
+const NOTE: &[u8] = &[b'n'; 45];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
