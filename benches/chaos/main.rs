@@ -10,7 +10,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
-use testkit::Gateway;
 use testkit::chaos::Run;
 use testkit::redis::Redis;
 use tokio::time::{sleep, timeout};
@@ -53,19 +52,8 @@ async fn main() -> ExitCode {
 
     let (run, api) = Run::start(seed, API_FAULT_RATE);
     let redis = Redis::start().await;
-    let mut gateways = Vec::new();
-    for number in 0..3 {
-        let args = [
-            "--upstream",
-            &api.server.url(),
-            "--redis",
-            &redis.url(),
-            "--workers",
-            "2",
-        ];
-        gateways.push(Gateway::start(env!("CARGO_BIN_EXE_nameguard"), args).await);
-        run.route(number, &gateways[number]);
-    }
+    let binary = env!("CARGO_BIN_EXE_nameguard");
+    let mut gateways = run.start_gateways(binary, &api, &redis.url()).await;
 
     let stop = CancellationToken::new();
     let enough = async {

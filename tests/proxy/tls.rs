@@ -1,7 +1,6 @@
 //! An HTTPS upstream.
 
 use std::io;
-use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 use tokio::net::TcpStream;
@@ -13,17 +12,10 @@ use crate::wire::Wire;
 
 /// A self-signed certificate: its file, and a server that presents it.
 fn identity(name: &str) -> (NamedTempFile, TlsAcceptor) {
-    let identity = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+    let (certificate, server) = testkit::tls::self_signed(name);
     let file = NamedTempFile::new().unwrap();
-    std::fs::write(&file, identity.cert.pem()).unwrap();
-    #[allow(deprecated)]
-    let config = rustls::ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(
-            vec![identity.cert.der().clone()],
-            identity.signing_key.into(),
-        );
-    (file, Arc::new(config.unwrap()).into())
+    std::fs::write(&file, certificate).unwrap();
+    (file, server)
 }
 
 async fn start(trusted: &NamedTempFile) -> Rig {

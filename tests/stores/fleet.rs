@@ -26,19 +26,8 @@ async fn refusal(gateway: &Gateway, session: &str) -> (String, u64) {
 /// `fail` ends once the deployment has a primary again.
 async fn keeps_names(url: &str, trouble: Trouble, settle: impl Future, fail: impl Future) {
     let (run, api) = Run::start(1, 0.0);
-    let mut gateways = Vec::new();
-    for number in 0..3 {
-        let args = [
-            "--upstream",
-            &api.server.url(),
-            "--redis",
-            url,
-            "--workers",
-            "2",
-        ];
-        gateways.push(Gateway::start(env!("CARGO_BIN_EXE_nameguard"), args).await);
-        run.route(number, &gateways[number]);
-    }
+    let binary = env!("CARGO_BIN_EXE_nameguard");
+    let gateways = run.start_gateways(binary, &api, url).await;
     // Enough sessions to reach every shard.
     let sessions: Vec<_> = (0..12).map(|n| format!("named-{n}")).collect();
     let mut pairs = Vec::new();

@@ -1,7 +1,6 @@
 //! Pass-through in set-ups other than the default, and a proxy at rest.
 
 use std::fs;
-use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -9,7 +8,6 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use testkit::standin::StandIn;
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 
 use super::pass_through::download;
 use crate::bench::{Bench, CALLERS};
@@ -67,15 +65,7 @@ pub(super) async fn cost(bench: &Bench, report: &mut Report) {
 
 /// Returns the URL and the certificate.
 async fn serve_https(api: StandIn) -> (String, String) {
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    #[allow(deprecated)]
-    let config = rustls::ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(
-            vec![identity.cert.der().clone()],
-            identity.signing_key.into(),
-        );
-    let tls = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let (certificate, tls) = testkit::tls::self_signed("127.0.0.1");
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -88,7 +78,7 @@ async fn serve_https(api: StandIn) -> (String, String) {
             });
         }
     });
-    (url, identity.cert.pem())
+    (url, certificate)
 }
 
 pub(super) async fn start_up(bench: &Bench, report: &mut Report) {

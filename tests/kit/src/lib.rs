@@ -7,6 +7,7 @@ mod gateway;
 pub mod record;
 pub mod redis;
 pub mod standin;
+pub mod tls;
 mod wait;
 
 pub use caller::{Caller, Scheme};

@@ -79,6 +79,18 @@ impl Run {
         (run, api)
     }
 
+    /// Starts three gateways of two workers each on this Redis, and shares the load among them.
+    pub async fn start_gateways(&self, binary: &str, api: &Api, redis: &str) -> Vec<Gateway> {
+        let upstream = api.server.url();
+        let args = ["--upstream", &upstream, "--redis", redis, "--workers", "2"];
+        let mut gateways = Vec::new();
+        for number in 0..3 {
+            gateways.push(Gateway::start(binary, args).await);
+            self.route(number, &gateways[number]);
+        }
+        gateways
+    }
+
     /// Sends a share of the load to this gateway, in place of any that had its number.
     pub fn route(&self, number: usize, gateway: &Gateway) {
         let gateways = &mut self.state().gateways;
