@@ -1,12 +1,15 @@
 //! Scripted corners that would take minutes or hours on a real clock.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
+use http_body::Frame;
+use http_body_util::StreamBody;
 use nameguard::NameGuardLayer;
 use nameguard::store::{Bid, Commit, Error, Grant, Snapshot, Store};
 use testkit::client::Request;
@@ -240,5 +243,64 @@ fn unanswered_writes_stop_the_agent_for_a_day_at_most_and_never_a_person() {
 
         sleep(24 * 60 * MINUTE).await;
         assert_eq!(rig.rename(Caller::AGENT, "Bot").await.status, 200);
+    });
+}
+
+#[test]
+fn a_target_past_the_limit_and_a_body_that_stalls_reach_nothing() {
+    paused(async {
+        let rig = Rig::new();
+        let long = rig.send(
+            Caller::BROWSER.rename(&format!("{SESSION}&x={}", "x".repeat(32 * 1024)), "Mine"),
+        );
+        assert_eq!(long.await.status, 414);
+
+        let silence = StreamBody::new(stream::pending::<Result<Frame<Bytes>, Infallible>>());
+        let stalled = Caller::BROWSER.rename(SESSION, "Mine").map(|_| silence);
+        let started = Instant::now();
+        let answer = rig.layer.layer(rig.api.clone()).oneshot(stalled).await;
+        assert_eq!(
+            (
+                answer.unwrap().status().as_u16(),
+                started.elapsed().as_secs()
+            ),
+            (408, 10)
+        );
+        assert!(rig.api.calls().is_empty());
+    });
+}
+
+#[test]
+fn an_automatic_write_gives_up_on_a_held_lease_after_ten_seconds() {
+    paused(async {
+        let rig = Rig::new();
+        let bid = Bid {
+            token: 1,
+            term: MINUTE,
+            force: false,
+            note: &[],
+        };
+        rig.store.acquire(SESSION, bid).await.unwrap();
+
+        let started = Instant::now();
+        let code = rig.rename(Caller::AGENT, "Bot").await.code().unwrap();
+        assert_eq!((&*code, started.elapsed().as_secs()), ("session_busy", 10));
+        assert!(rig.api.calls().is_empty());
+    });
+}
+
+#[test]
+fn a_crowd_over_many_sessions_is_screened_too() {
+    paused(async {
+        let rig = Rig::new();
+        rig.store.answers_late.store(true, SeqCst);
+        let stranger = Caller::AGENT.with(Scheme::Anonymous);
+        let mut crowd: Vec<_> = (0..=4096)
+            .map(|n| rig.send(stranger.rename(&format!("s{n}"), "Theirs")))
+            .collect();
+
+        // The last asks the API before the store; the one before it waits for the store in vain.
+        assert_eq!(crowd.pop().unwrap().await.status, 401);
+        assert_eq!(crowd.pop().unwrap().await.status, 503);
     });
 }
