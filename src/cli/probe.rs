@@ -11,7 +11,7 @@ use tower::ServiceExt;
 
 use crate::proxy::{Proxy, Upstream};
 
-const PATIENCE: Duration = Duration::from_secs(4);
+pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 /// Enough for any answer of Agenta's or the gateway's; the rest of a longer one is left unread.
 const BODY_LIMIT: usize = 16 * 1024;
 

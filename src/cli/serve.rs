@@ -3,27 +3,31 @@
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 use std::{io, thread};
 
 use anyhow::Context;
 use clap::ValueEnum;
-use clap::builder::PossibleValue;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::admin::Admin;
-use super::logs;
 use super::server::{self, Server};
 use super::settings::{LegacyAgent, Mode, Settings};
+use super::{logs, probe};
 use crate::guard::{self, NameGuardLayer};
+use crate::store::Store;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) async fn run(settings: Settings) -> anyhow::Result<ExitCode> {
-    let log = logs::install(settings.log_format, settings.log_level)?;
+    let _log = logs::install(settings.log_format, settings.log_level)?;
     let outcome = serve(settings)
         .await
         .inspect_err(|cause| error!("{cause:#}"));
-    log.flush();
     Ok(if outcome.is_ok() {
         ExitCode::SUCCESS
     } else {
@@ -42,12 +46,16 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     }
 
     let draining = CancellationToken::new();
-    let stop = stop_signal(draining.clone())?;
+    let stop = stop_signal(draining.clone(), settings.shutdown_delay)?;
+    ignore_hangups()?;
     let admin = Admin::install(draining)?;
     let listener = bind(settings.listen, "--listen")?;
     let admin_listener = bind(settings.admin.admin_listen, "--admin-listen")?;
     guard::telemetry::describe();
-    let layer = NameGuardLayer::builder(place.open().context("cannot open the store")?)
+    let mode = settings.mode.to_possible_value().expect("none is hidden");
+    publish_build(mode.get_name());
+    let store = place.open().context("cannot open the store")?;
+    let layer = NameGuardLayer::builder(store.clone())
         .mode(match settings.mode {
             Mode::Enforce => crate::Mode::Enforce,
             Mode::Observe => crate::Mode::Observe,
@@ -64,11 +72,12 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
         admin = %admin_listener.local_addr()?,
         %upstream,
         store = %place,
-        mode = settings.mode.to_possible_value().as_ref().map(PossibleValue::get_name),
+        mode = mode.get_name(),
         workers,
-        version = env!("CARGO_PKG_VERSION"),
+        version = VERSION,
         "listening"
     );
+    tokio::spawn(try_store(store));
     tokio::spawn(admin.serve(tokio::net::TcpListener::from_std(admin_listener)?));
     Server {
         listener,
@@ -90,16 +99,51 @@ fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     Ok(listener)
 }
 
-/// Resolves at the first signal, having gone unready. The handlers are in place on return.
-fn stop_signal(draining: CancellationToken) -> io::Result<impl Future<Output = ()>> {
+fn publish_build(mode: &str) {
+    const NAME: &str = "nameguard_build_info";
+    metrics::describe_gauge!(NAME, "Always 1; the labels give the version and the mode.");
+    metrics::gauge!(NAME, "version" => VERSION, "mode" => mode.to_owned()).set(1);
+}
+
+/// Shows a wrong password or a closed network now, and not at the first rename.
+async fn try_store(store: Arc<dyn Store>) {
+    let cause = match timeout(probe::PATIENCE, store.peek("nameguard-check")).await {
+        Ok(Ok(_)) => return,
+        Ok(Err(error)) => format!("{:#}", anyhow::Error::new(error)),
+        Err(_) => format!("timed out after {:?}", probe::PATIENCE),
+    };
+    warn!(cause, "the store failed its first call");
+}
+
+/// Goes unready at the first signal, and resolves `delay` later or at a second signal.
+/// The handlers are in place on return.
+fn stop_signal(
+    unready: CancellationToken,
+    delay: Duration,
+) -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    Ok(async move {
-        let signal = tokio::select! {
+    let mut next_signal = async move || {
+        tokio::select! {
             _ = terminate.recv() => "SIGTERM",
             _ = interrupt.recv() => "SIGINT",
-        };
-        draining.cancel();
+        }
+    };
+    Ok(async move {
+        let signal = next_signal().await;
+        unready.cancel();
         info!(signal, "draining");
+        let _ = timeout(delay, next_signal()).await;
     })
+}
+
+/// Supervisors and logrotate send SIGHUP to ask for a reload, and expect the process to stay.
+fn ignore_hangups() -> io::Result<()> {
+    let mut hangups = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            warn!("ignored SIGHUP; restart the gateway to change its settings");
+        }
+    });
+    Ok(())
 }

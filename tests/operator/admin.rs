@@ -1,6 +1,8 @@
 use std::fs;
 
-use testkit::standin::On;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use testkit::standin::{On, StandIn};
 use testkit::{Caller, Gateway, client};
 use tokio::process::Command;
 
@@ -13,12 +15,14 @@ async fn healthcheck(gateway: &Gateway) -> Ran {
 }
 
 #[tokio::test]
-async fn it_is_ready_without_the_api_or_the_store() {
+async fn it_is_ready_without_the_api_or_the_store_and_logs_the_failure() {
     let absent = [
         "--upstream=http://127.0.0.1:1",
         "--redis=redis://127.0.0.1:1",
     ];
     let gateway = Gateway::start(BINARY, absent).await;
+    let event = gateway.event("the store failed its first call").await;
+    assert!(event["cause"].to_string().contains("refused"), "{event}");
     assert_eq!(
         gateway
             .send(Caller::AGENT.rename("s1", "Chat"))
@@ -34,7 +38,7 @@ async fn it_is_ready_without_the_api_or_the_store() {
 
 #[tokio::test]
 async fn a_draining_gateway_is_alive_and_not_ready() {
-    let api = testkit::standin::StandIn::legacy();
+    let api = StandIn::legacy();
     let (server, folder) = (api.serve(), tempfile::tempdir().unwrap());
     let data_dir = folder.path().to_str().unwrap();
     let args = [
@@ -64,6 +68,49 @@ async fn a_draining_gateway_is_alive_and_not_ready() {
     assert_eq!(rename.await.unwrap().status, 200);
     assert!(gateway.exited().await.success());
     healthcheck(&gateway).await.exits(1).says("no answer");
+}
+
+#[tokio::test]
+async fn it_serves_unready_through_the_shutdown_delay_which_a_second_signal_ends() {
+    let (api, folder) = (StandIn::legacy().serve(), tempfile::tempdir().unwrap());
+    let args = [
+        format!("--upstream={}", api.url()),
+        format!("--data-dir={}", folder.path().display()),
+        "--shutdown-delay=1h".into(),
+    ];
+    let mut gateway = Gateway::start(BINARY, args).await;
+    gateway.terminate();
+    gateway.event("draining").await;
+
+    assert_eq!(client::get(gateway.admin, "/readyz").await.status, 503);
+    let rename = gateway.send(Caller::BROWSER.rename("s1", "Q3 plan")).await;
+    assert_eq!(rename.verdict(), Some("applied"));
+
+    gateway.terminate();
+    assert!(gateway.exited().await.success());
+}
+
+#[tokio::test]
+async fn sighup_is_logged_and_changes_nothing() {
+    let stack = Stack::embedded().await;
+    let gateway = &stack.gateway;
+    kill(Pid::from_raw(gateway.pid().cast_signed()), Signal::SIGHUP).unwrap();
+    gateway
+        .event("ignored SIGHUP; restart the gateway to change its settings")
+        .await;
+    assert_eq!(client::get(gateway.admin, "/readyz").await.status, 200);
+}
+
+#[tokio::test]
+async fn a_metric_gives_the_version_and_the_mode() {
+    let absent = [
+        "--upstream=http://127.0.0.1:1",
+        "--redis=redis://127.0.0.1:1",
+        "--mode=observe",
+    ];
+    let gateway = Gateway::start(BINARY, absent).await;
+    let labels = [("version", env!("CARGO_PKG_VERSION")), ("mode", "observe")];
+    assert_eq!(gateway.metric("nameguard_build_info", &labels).await, 1.0);
 }
 
 #[tokio::test]

@@ -109,7 +109,8 @@ async fn json_events_are_flat_and_the_last_are_written_at_exit() {
 async fn a_higher_level_leaves_out_the_routine() {
     let folder = tempfile::tempdir().unwrap();
     let admin = vacant_address();
-    let mut serve = nameguard(&["serve", "--upstream=http://127.0.0.1:1", "--log-level=WARN"]);
+    let api = StandIn::legacy().serve();
+    let mut serve = nameguard(&["serve", "--upstream", &api.url(), "--log-level=WARN"]);
     serve.args(["--listen=127.0.0.1:0", "--admin-listen", &admin.to_string()]);
     let mut process = Serving::start(serve.current_dir(&folder));
     eventually("the admin port", async || TcpStream::connect(admin).is_ok()).await;

@@ -14,10 +14,11 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use self::line::Scratch;
 use super::settings::{LogFormat, LogLevel};
-pub(super) use sink::{DROPPED, Sink};
+pub(super) use sink::DROPPED;
+use sink::Sink;
 
-/// Sends this process's events and panics to stderr. Flush the sink before exiting.
-pub(super) fn install(format: LogFormat, level: LogLevel) -> io::Result<Sink> {
+/// Sends this process's events and panics to stderr.
+pub(super) fn install(format: LogFormat, level: LogLevel) -> io::Result<Log> {
     let level = match level {
         LogLevel::Error => LevelFilter::ERROR,
         LogLevel::Warn => LevelFilter::WARN,
@@ -39,7 +40,16 @@ pub(super) fn install(format: LogFormat, level: LogLevel) -> io::Result<Sink> {
         .init();
     // The default hook writes to stderr itself, and would wait for a stalled reader.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    Ok(sink)
+    Ok(Log(sink))
+}
+
+/// Writes the last lines when it is dropped, which a panic on the main thread does too.
+pub(super) struct Log(Sink);
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.0.flush();
+    }
 }
 
 struct Lines {
@@ -56,5 +66,36 @@ impl<S: Subscriber> Layer<S> for Lines {
         let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
         self.sink.push(scratch.format(self.format, event));
         let _ = SCRATCH.try_with(|cell| cell.set(scratch));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::{env, thread};
+
+    use super::*;
+
+    /// The log and the panic hook belong to a process, so the test runs itself again in another.
+    #[test]
+    fn a_panic_that_ends_the_process_is_logged() {
+        const CHILD: &str = "NAMEGUARD_TEST_PANIC";
+        if env::var_os(CHILD).is_some() {
+            let _log = install(LogFormat::Json, LogLevel::Error).unwrap();
+            panic!("the last\nwords");
+        }
+        let child = Command::new(env::current_exe().unwrap())
+            .args(["--exact", thread::current().name().unwrap()])
+            .env(CHILD, "1")
+            .output();
+        let log = String::from_utf8(child.unwrap().stderr).unwrap();
+        let event: serde_json::Value = serde_json::from_str(&log).expect(&log);
+        assert_eq!(event["level"], "ERROR");
+        assert!(
+            event["message"]
+                .as_str()
+                .unwrap()
+                .ends_with("the last\nwords")
+        );
     }
 }

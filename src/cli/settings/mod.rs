@@ -20,7 +20,7 @@ pub(super) use sources::parse;
 
 const DEFAULT_DATA_DIR: &str = "./nameguard-data";
 const MAX_WORKERS: usize = 1024;
-const MAX_GRACE: Duration = Duration::from_secs(60 * 60);
+const MAX_TIME: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Args)]
 pub(super) struct Settings {
@@ -56,8 +56,12 @@ pub(super) struct Settings {
     #[arg(long, value_name = "N", value_parser = workers)]
     pub(super) workers: Option<NonZeroUsize>,
 
-    /// How long to drain after SIGTERM
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = grace)]
+    /// How long to go on serving after SIGTERM, unready, so that a load balancer can notice
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = time)]
+    pub(super) shutdown_delay: Duration,
+
+    /// How long work in progress may take to finish after that delay
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time)]
     pub(super) grace: Duration,
 
     /// How to write the log, on stderr
@@ -208,7 +212,7 @@ fn workers(text: &str) -> Result<NonZeroUsize, String> {
     count.ok_or_else(|| format!("expected a whole number from 1 to {MAX_WORKERS}"))
 }
 
-fn grace(text: &str) -> Result<Duration, &'static str> {
+fn time(text: &str) -> Result<Duration, &'static str> {
     let time = match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => text
@@ -216,6 +220,6 @@ fn grace(text: &str) -> Result<Duration, &'static str> {
             .ok()
             .and_then(|time| time.try_into().ok()),
     };
-    time.filter(|time| *time <= MAX_GRACE)
+    time.filter(|time| *time <= MAX_TIME)
         .ok_or("expected a time of at most 1h, as in 10s or 500ms")
 }
