@@ -1,7 +1,7 @@
 //! Agenta's callers, as they are on the wire.
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, USER_AGENT};
 use http::{Method, Request};
 use http_body_util::Full;
 use serde_json::{Value, json};
@@ -28,13 +28,18 @@ pub struct Caller {
     name_source: Option<&'static str>,
     project: Project,
     role: Role,
+    user: u32,
+    serial: u64,
+    user_agent: Option<&'static str>,
 }
 
 impl Caller {
     /// SDK 0.115.3 and later.
     pub const AGENT: Self = Self::LEGACY_AGENT.marked("automatic");
     /// Earlier SDKs.
-    pub const LEGACY_AGENT: Self = Self::SCRIPT.with(Scheme::Secret);
+    pub const LEGACY_AGENT: Self = Self::STANDALONE_AGENT.with(Scheme::Secret);
+    /// An earlier SDK that runs outside Agenta's services, with an API key.
+    pub const STANDALONE_AGENT: Self = Self::SCRIPT.user_agent("node");
     /// A person in a newer browser.
     pub const BROWSER: Self = Self::LEGACY_BROWSER.marked("manual");
     /// A newer browser's auto-title.
@@ -53,6 +58,9 @@ impl Caller {
         name_source: None,
         project: Project::A,
         role: Role::Editor,
+        user: 1,
+        serial: 0,
+        user_agent: None,
     };
 
     pub const fn with(self, scheme: Scheme) -> Self {
@@ -74,9 +82,40 @@ impl Caller {
         Self { role, ..self }
     }
 
+    /// Another member of the project. Everyone is user 1 unless they say so.
+    pub const fn user(self, user: u32) -> Self {
+        Self { user, ..self }
+    }
+
+    /// The same user with another credential, as after a refresh. Each number gives a new one.
+    pub const fn refreshed(self, serial: u64) -> Self {
+        Self { serial, ..self }
+    }
+
+    pub const fn user_agent(self, user_agent: &'static str) -> Self {
+        Self {
+            user_agent: Some(user_agent),
+            ..self
+        }
+    }
+
     /// The secret part of the credential.
     pub fn token(self) -> String {
-        self.project.token(self.role)
+        let token = self.project.token(self.role);
+        match (self.user, self.serial) {
+            (1, 0) => token,
+            (user, serial) => format!("{token}.{user}.{serial}"),
+        }
+    }
+
+    /// The scheme and token that the API sees.
+    pub(crate) fn credential(self) -> (&'static str, String) {
+        let scheme = match self.scheme {
+            Scheme::ApiKey | Scheme::BareKey => "ApiKey",
+            Scheme::Secret => "Secret",
+            Scheme::Bearer | Scheme::Cookie | Scheme::Anonymous => "Bearer",
+        };
+        (scheme, self.token())
     }
 
     pub fn rename(self, session: &str, name: &str) -> Request<Full<Bytes>> {
@@ -130,6 +169,9 @@ impl Caller {
             Scheme::Cookie => request.header(COOKIE, format!("theme=dark; sAccessToken={token}")),
             Scheme::Anonymous => request,
         };
+        if let Some(user_agent) = self.user_agent {
+            request = request.header(USER_AGENT, user_agent);
+        }
         let body = body.into();
         if !body.is_empty() {
             request = request.header(CONTENT_TYPE, "application/json");

@@ -113,6 +113,15 @@ impl Reply {
         self.json()["detail"]["code"].as_str().map(str::to_owned)
     }
 
+    /// The marker in a refusal. Panics if there is none.
+    #[track_caller]
+    pub fn marker(&self) -> String {
+        match self.json()["detail"]["details"]["replace_marker"].as_str() {
+            Some(marker) => marker.to_owned(),
+            None => panic!("expected a refusal with a marker, got {self:?}"),
+        }
+    }
+
     /// The name and revision in a refusal. Panics on any other answer.
     #[track_caller]
     pub fn pair(&self) -> (String, u64) {

@@ -3,6 +3,7 @@
 mod caller;
 pub mod chaos;
 pub mod client;
+mod clock;
 mod gateway;
 pub mod record;
 pub mod redis;
@@ -12,5 +13,6 @@ mod wait;
 
 pub use caller::{Caller, Scheme};
 pub use client::Reply;
+pub use clock::Clock;
 pub use gateway::Gateway;
 pub use wait::{PATIENCE, eventually, patiently};

@@ -18,9 +18,10 @@ const HEADERS: [&str; 11] = [
 ];
 
 /// Must be there, with any value.
-const VOLATILE: [&str; 12] = [
+const VOLATILE: [&str; 13] = [
     "created_at",
     "created_by_id",
+    "deleted_at",
     "flags",
     "is_current_turn",
     "message",
@@ -60,6 +61,13 @@ impl Essence {
         match (key, value) {
             (key, _) if VOLATILE.contains(&key) => Value::Null,
             ("attributes", attributes) => attributes,
+            ("sessions", Value::Array(mut rows)) => {
+                // A list leaves nulls out, and the stand-in knows no turns or who began one.
+                for row in rows.iter_mut().filter_map(Value::as_object_mut) {
+                    row.retain(|key, _| key != "turn_id" && key != "created_by_id");
+                }
+                self.reduce("", rows.into())
+            }
             ("archived_at", time) => json!(time.is_string()),
             ("id" | "project_id", id) => json!(self.number(id)),
             ("detail", Value::Array(errors)) => {

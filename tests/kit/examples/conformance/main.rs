@@ -16,14 +16,13 @@ use essence::Essence;
 use stage::Stage;
 
 /// Exchanges that are not replayed, by the start of their label.
-const LEFT_OUT: [(&str, &str); 5] = [
+const LEFT_OUT: [(&str, &str); 4] = [
     ("a name/body 10k", "the file cuts its bodies short"),
     (
         "b path %2Fapi",
         "not a request target, so no server routes it",
     ),
     ("d streams/query", "the gateway never calls this route"),
-    ("d sessions/query", "the gateway never calls this route"),
     (
         "f row hard-deleted under",
         "a race in the database; tests ask for its 500 as a fault",

@@ -1,4 +1,4 @@
-//! Credentials. A token spells out its project and role, so there is nothing to register.
+//! Credentials. A token spells out its project, role and user, so there is nothing to register.
 
 use http::header::{AUTHORIZATION, COOKIE};
 use serde_json::json;
@@ -64,11 +64,19 @@ impl Role {
     }
 }
 
-pub(super) fn authenticate(call: &Call) -> Result<(Project, Role), Answer> {
-    identify(call).ok_or_else(|| Answer::error(401, json!({"message": "Unauthorized"})))
+/// The UUID that a row shows for [`Caller::user`](crate::Caller::user).
+pub fn user_id(user: u32) -> String {
+    format!("0c000000-0000-7000-8000-{user:012x}")
 }
 
-fn identify(call: &Call) -> Option<(Project, Role)> {
+/// Credentials that are no longer good, each a scheme and a token.
+pub(super) type Expired = Vec<(&'static str, String)>;
+
+pub(super) fn authenticate(call: &Call, expired: &Expired) -> Result<(Project, Role, u32), Answer> {
+    identify(call, expired).ok_or_else(|| Answer::error(401, json!({"message": "Unauthorized"})))
+}
+
+fn identify(call: &Call, expired: &Expired) -> Option<(Project, Role, u32)> {
     let (scheme, token) = match call.headers.get(AUTHORIZATION) {
         Some(value) => {
             let value = value.to_str().ok()?;
@@ -76,9 +84,16 @@ fn identify(call: &Call) -> Option<(Project, Role)> {
         }
         None => ("Bearer", access_cookie(call)?),
     };
-    let (project, role) = token.strip_prefix(TOKEN_PREFIX)?.split_once('.')?;
-    let project = Project(project.parse().ok()?);
-    let role = *Role::ALL.get(role.parse::<usize>().ok()?)?;
+    if expired
+        .iter()
+        .any(|old| (old.0, &*old.1) == (scheme, token))
+    {
+        return None;
+    }
+    let mut parts = token.strip_prefix(TOKEN_PREFIX)?.split('.');
+    let project = Project(parts.next()?.parse().ok()?);
+    let role = *Role::ALL.get(parts.next()?.parse::<usize>().ok()?)?;
+    let user = parts.next().map_or(Ok(1), str::parse).ok()?;
     let project = match (scheme, call.param("project_id")) {
         (_, Some("null" | NIL_UUID)) => return None,
         ("ApiKey" | "Secret", _) => project,
@@ -86,7 +101,7 @@ fn identify(call: &Call) -> Option<(Project, Role)> {
         ("Bearer", Some(id)) if id == project.id() => project,
         _ => return None,
     };
-    (role != Role::Expired).then_some((project, role))
+    (role != Role::Expired).then_some((project, role, user))
 }
 
 fn access_cookie(call: &Call) -> Option<&str> {

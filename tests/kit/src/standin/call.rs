@@ -16,6 +16,8 @@ pub enum Route {
     /// The records query.
     Transcript,
     Ingest,
+    /// The sessions query.
+    List,
     Heartbeat,
     Send,
     Kill,
@@ -55,6 +57,7 @@ impl Route {
             ("POST", "/sessions/streams/heartbeat") => Self::Heartbeat,
             ("POST", "/sessions/records/query") => Self::Transcript,
             ("POST", "/sessions/records/ingest") => Self::Ingest,
+            ("POST", "/sessions/query") => Self::List,
             ("DELETE", "/sessions") => Self::Delete,
             ("POST", "/sessions/archive") => Self::Archive,
             ("POST", "/sessions/unarchive") => Self::Unarchive,

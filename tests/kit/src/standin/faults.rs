@@ -3,9 +3,12 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Response;
+use http::header::RETRY_AFTER;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::sleep;
 
 use super::answer::Answer;
 use super::{Body, Call, Route, StandIn};
@@ -194,6 +197,14 @@ impl Held {
         self.tell(outcome);
     }
 
+    /// [Releases](Self::release) the call after this long. To delay only its answer, commit first.
+    pub fn release_after(self, delay: Duration) {
+        tokio::spawn(async move {
+            sleep(delay).await;
+            self.release();
+        });
+    }
+
     /// Answers a header write with the row as it stands, and writes nothing. The API does so when
     /// the name sent was the row's as it looked, and another write committed before its own.
     pub fn overtaken(mut self) {
@@ -207,6 +218,14 @@ impl Held {
     /// Answers with this status, whether or not the call has taken effect.
     pub fn fail(&mut self, status: u16) {
         let answer = Answer::server_error(status).into_response(&self.call.headers);
+        self.tell(Some(answer));
+    }
+
+    /// Answers 429 with `Retry-After`, as the EE edition does past its rate limit.
+    pub fn throttle(&mut self, seconds: u64) {
+        let detail = format!("Rate limit exceeded. Please retry after {seconds} seconds.");
+        let mut answer = Answer::error(429, detail).into_response(&self.call.headers);
+        answer.headers_mut().insert(RETRY_AFTER, seconds.into());
         self.tell(Some(answer));
     }
 

@@ -1,7 +1,7 @@
 //! A stand-in for Agenta's API.
 //!
-//! It is the tests' oracle, so it shares no code with nameguard. It is a `tower::Service` that
-//! spawns nothing and reads no clock but tokio's, and [`StandIn::serve`] puts it on a socket.
+//! It is the tests' oracle, so it shares no code with nameguard. It is a `tower::Service` whose
+//! time is a [`Clock`]'s, and [`StandIn::serve`] puts it on a socket.
 //!
 //! Beside the session routes it has `GET /api/health` and, for the benchmark, `GET /api/bytes/N`.
 
@@ -10,6 +10,7 @@ mod auth;
 mod call;
 mod faults;
 mod header;
+mod list;
 mod routes;
 mod rows;
 mod server;
@@ -25,8 +26,10 @@ use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::sync::broadcast;
 
+use crate::{Caller, Clock};
+
 pub use answer::Body;
-pub use auth::{Project, Role};
+pub use auth::{Project, Role, user_id};
 pub use call::{Call, Route};
 pub use faults::{Fault, Held, Hold, On, Reset};
 pub use rows::Row;
@@ -57,6 +60,8 @@ pub struct StandIn {
 
 /// What the replicas of one deployment have in common.
 struct Shared {
+    clock: Clock,
+    expired: auth::Expired,
     rows: rows::Rows,
     records: transcripts::Records,
     changes: broadcast::Sender<(Project, String)>,
@@ -68,9 +73,12 @@ struct Shared {
 impl StandIn {
     /// The first replica of an empty deployment.
     pub fn new(kind: Kind) -> Self {
+        let clock = Clock::start();
         let shared = Shared {
-            rows: rows::Rows::default(),
-            records: transcripts::Records::default(),
+            clock,
+            expired: auth::Expired::new(),
+            rows: rows::Rows::new(clock),
+            records: transcripts::Records::new(clock),
             changes: broadcast::Sender::new(64),
             traps: faults::Traps::default(),
             log: Some(Vec::new()),
@@ -103,6 +111,16 @@ impl StandIn {
         }
     }
 
+    /// What dates the rows and the records. A fake store must tell the same time.
+    pub fn clock(&self) -> Clock {
+        self.shared().clock
+    }
+
+    /// From now on this caller's credential gets a 401. Other schemes and tokens stay good.
+    pub fn expire(&self, caller: Caller) {
+        self.shared().expired.push(caller.credential());
+    }
+
     pub fn kind(&self) -> Kind {
         *lock(&self.kind)
     }
@@ -123,7 +141,9 @@ impl StandIn {
 
     /// Sets the name as a legacy replica would, leaving native's stamp and revision as they are.
     pub fn write_around(&self, session: &str, name: &str) {
-        self.shared().rows.entry(self.project, session).name = Some(name.to_owned());
+        let rows = &mut self.shared().rows;
+        rows.entry(self.project, session, Some(1)).name = Some(name.to_owned());
+        rows.touch(self.project, session, Some(1));
     }
 
     /// A heartbeat: creates the row, or fills a null name, with the message's title.

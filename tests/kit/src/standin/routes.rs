@@ -13,7 +13,7 @@ use super::answer::Answer;
 use super::auth::authenticate;
 use super::header::Edit;
 use super::rows::View;
-use super::{Call, Project, Role, Route, Shared};
+use super::{Call, Project, Role, Route, Shared, list};
 
 const SSE_HEARTBEAT: Duration = Duration::from_secs(15);
 
@@ -30,6 +30,7 @@ pub(super) fn handle(shared: &mut Shared, call: &Call) -> Answer {
         Route::Read => Handler::read,
         Route::Transcript => Handler::transcript,
         Route::Ingest => Handler::ingest,
+        Route::List => Handler::list,
         Route::Heartbeat => Handler::heartbeat,
         Route::Send => Handler::send,
         Route::Kill => Handler::kill,
@@ -37,12 +38,13 @@ pub(super) fn handle(shared: &mut Shared, call: &Call) -> Answer {
         Route::Archive | Route::Unarchive => Handler::archive,
         Route::Watch => Handler::watch,
     };
-    let handled = authenticate(call).and_then(|(project, role)| {
+    let handled = authenticate(call, &shared.expired).and_then(|(project, role, user)| {
         handler(Handler {
             shared,
             call,
             project,
             role,
+            user,
         })
     });
     handled.unwrap_or_else(|refusal| refusal)
@@ -53,6 +55,7 @@ struct Handler<'a> {
     call: &'a Call,
     project: Project,
     role: Role,
+    user: u32,
 }
 
 #[derive(Serialize)]
@@ -68,13 +71,16 @@ impl<'a> Handler<'a> {
         if !edit.is_storable() {
             return Err(Answer::server_error(500));
         }
-        let row = self.shared.rows.entry(self.project, session);
+        let (rows, user) = (&mut self.shared.rows, Some(self.user));
+        let row = rows.entry(self.project, session, user);
         if !row.killed {
             edit.apply(row)?;
+            rows.touch(self.project, session, user);
             // Fails when nobody is watching.
             let _ = self.shared.changes.send((self.project, session.into()));
         }
-        let stream = row.view(self.project, session);
+        let row = rows.get(self.project, session);
+        let stream = row.and_then(|row| row.view(self.project, session));
         Ok(Answer::ok(Stream { stream }))
     }
 
@@ -94,6 +100,12 @@ impl<'a> Handler<'a> {
         let session = self.session_in_body()?;
         self.role.may_read_transcripts()?;
         Ok(self.shared.records.query(self.project, &session))
+    }
+
+    fn list(self) -> Handled {
+        let query = list::Query::parse(self.call)?;
+        self.role.may_read()?;
+        Ok(query.answer(&self.shared.rows, self.project))
     }
 
     fn ingest(self) -> Handled {
@@ -167,8 +179,10 @@ impl<'a> Handler<'a> {
             return Ok(Answer::ok(json!({"count": 0})));
         };
         row.archived = self.call.route == Route::Archive;
-        let session = json!({"id": row.id, "session_id": session, "name": row.name});
-        Ok(Answer::ok(json!({"count": 1, "session": session})))
+        let shown = json!({"id": row.id, "session_id": session, "name": row.name});
+        let rows = &mut self.shared.rows;
+        rows.touch(self.project, session, Some(self.user));
+        Ok(Answer::ok(json!({"count": 1, "session": shown})))
     }
 
     fn watch(self) -> Handled {

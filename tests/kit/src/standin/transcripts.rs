@@ -6,8 +6,11 @@ use serde_json::{Value, json};
 
 use super::Project;
 use super::answer::Answer;
-use super::rows::EPOCH;
-use crate::record::agent_message;
+use crate::Clock;
+use crate::clock::iso;
+use crate::record::{agent_message, sent_at};
+
+const LARGEST_RECORD: usize = 64 * 1024;
 
 /// How the records query behaves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,8 +25,8 @@ pub enum Transcripts {
     Huge,
 }
 
-#[derive(Default)]
 pub(super) struct Records {
+    clock: Clock,
     state: Transcripts,
     sessions: HashMap<(Project, String), Transcript>,
 }
@@ -36,6 +39,14 @@ struct Transcript {
 }
 
 impl Records {
+    pub(super) fn new(clock: Clock) -> Self {
+        Self {
+            clock,
+            state: Transcripts::default(),
+            sessions: HashMap::new(),
+        }
+    }
+
     pub(super) fn set_state(&mut self, state: Transcripts) {
         self.state = state;
         if state != Transcripts::Lagging {
@@ -48,7 +59,11 @@ impl Records {
     pub(super) fn ingest(&mut self, project: Project, session: &str, mut record: Value) {
         let transcript = self.sessions.entry((project, session.into())).or_default();
         let index = transcript.records.len();
-        record["created_at"] = json!(EPOCH);
+        if record["timestamp"].is_null() {
+            record = sent_at(self.clock.now(), record);
+        }
+        cut(&mut record["attributes"]);
+        record["created_at"] = json!(iso(self.clock.now()));
         record["record_id"] = json!(format!("0d000000-0000-4000-8000-{index:012x}"));
         record["record_index"] = json!(index);
         record["session_id"] = json!(session);
@@ -74,5 +89,37 @@ impl Records {
         }
         let (count, records) = (records.len(), records.join(","));
         Answer::raw(format!(r#"{{"count":{count},"records":[{records}]}}"#))
+    }
+}
+
+/// Shortens an oversize record's longest text. The API takes off one code point for each byte too
+/// many, so ASCII keeps its start and wide characters can lose everything.
+fn cut(attributes: &mut Value) {
+    let size = attributes.to_string().len();
+    let Some(fields) = attributes.as_object_mut().filter(|_| size > LARGEST_RECORD) else {
+        return;
+    };
+    let mut shortened = Vec::new();
+    for _ in 0..fields.len() {
+        let excess = json!(fields)
+            .to_string()
+            .len()
+            .saturating_sub(LARGEST_RECORD);
+        let length = |value: &Value| value.as_str().map(|text| text.chars().count());
+        let longest = fields.iter_mut().max_by_key(|(_, value)| length(value));
+        let Some((key, Value::String(text))) = longest.filter(|_| excess > 0) else {
+            break;
+        };
+        let kept = text.chars().count().saturating_sub(excess + 128);
+        *text = text.chars().take(kept).collect::<String>() + "…[truncated]";
+        if !shortened.contains(key) {
+            shortened.push(key.clone());
+        }
+    }
+    if attributes.to_string().len() > LARGEST_RECORD {
+        let (kind, id) = (&attributes["type"], &attributes["id"]);
+        *attributes = json!({"type": kind, "id": id, "_truncated": true, "_original_bytes": size});
+    } else {
+        attributes["_truncated"] = json!({"fields": shortened, "original_bytes": size});
     }
 }
