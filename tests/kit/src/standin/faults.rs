@@ -23,6 +23,7 @@ pub struct On {
 }
 
 impl On {
+    /// Any call but a health check.
     pub fn any() -> Self {
         Self::default()
     }
@@ -63,7 +64,7 @@ impl On {
     }
 
     fn matches(&self, call: &Call) -> bool {
-        self.route.is_none_or(|route| route == call.route)
+        (self.route).map_or(call.route != Route::Health, |route| route == call.route)
             && (self.session.is_none() || self.session == call.session())
             && (self.name.is_none() || self.name == call.name())
     }

@@ -179,7 +179,7 @@ impl StandIn {
         self.shared().records.set_state(transcripts);
     }
 
-    /// Every call that has arrived, oldest first.
+    /// Every call that has arrived, oldest first. Health checks are only counted.
     pub fn calls(&self) -> Vec<Arc<Call>> {
         self.shared().log.clone().unwrap_or_default()
     }
@@ -209,7 +209,7 @@ impl StandIn {
         let call = Arc::new(Call::new(request, self.kind()));
         let mut shared = self.shared();
         shared.counts[call.route as usize] += 1;
-        if let Some(log) = &mut shared.log {
+        if let Some(log) = shared.log.as_mut().filter(|_| call.route != Route::Health) {
             log.push(Arc::clone(&call));
         }
         call
