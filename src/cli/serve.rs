@@ -19,6 +19,7 @@ use super::server::{self, Server};
 use super::settings::{LegacyAgent, Mode, Settings};
 use super::{logs, probe};
 use crate::guard::{self, NameGuardLayer};
+use crate::proxy::Upstream;
 use crate::store::Store;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -78,6 +79,7 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
         "listening"
     );
     tokio::spawn(try_store(store));
+    tokio::spawn(try_api(upstream.clone()));
     tokio::spawn(admin.serve(tokio::net::TcpListener::from_std(admin_listener)?));
     Server {
         listener,
@@ -113,6 +115,15 @@ async fn try_store(store: Arc<dyn Store>) {
         Err(_) => format!("timed out after {:?}", probe::PATIENCE),
     };
     warn!(cause, "the store failed its first call");
+}
+
+async fn try_api(upstream: Upstream) {
+    let cause = match probe::get(&upstream, "/api/health").await {
+        Ok(answer) if answer.status().is_success() => return,
+        Ok(answer) => format!("{upstream} answers /api/health with {}", answer.status()),
+        Err(error) => format!("{error:#}"),
+    };
+    warn!(cause, "the API failed its first call");
 }
 
 /// Goes unready at the first signal, and resolves `delay` later or at a second signal.

@@ -15,14 +15,17 @@ async fn healthcheck(gateway: &Gateway) -> Ran {
 }
 
 #[tokio::test]
-async fn it_is_ready_without_the_api_or_the_store_and_logs_the_failure() {
+async fn it_is_ready_without_the_api_or_the_store_and_logs_that_both_failed() {
     let absent = [
         "--upstream=http://127.0.0.1:1",
         "--redis=redis://127.0.0.1:1",
     ];
     let gateway = Gateway::start(BINARY, absent).await;
-    let event = gateway.event("the store failed its first call").await;
-    assert!(event["cause"].to_string().contains("refused"), "{event}");
+    for part in ["store", "API"] {
+        let message = format!("the {part} failed its first call");
+        let event = gateway.event(&message).await;
+        assert!(event["cause"].to_string().contains("refused"), "{event}");
+    }
     assert_eq!(
         gateway
             .send(Caller::AGENT.rename("s1", "Chat"))

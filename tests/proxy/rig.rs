@@ -36,11 +36,14 @@ impl Rig {
         ];
         let binary = env!("CARGO_BIN_EXE_nameguard");
         let gateway = Gateway::start_with_env(binary, base.iter().chain(args), env.to_vec()).await;
-        Self {
+        let rig = Self {
             gateway,
             api,
             _data: data,
-        }
+        };
+        // The gateway tries the API once at the start, and serves whatever comes of that.
+        rig.accept().await;
+        rig
     }
 
     /// Sends SIGTERM, and waits until the port refuses connections.
