@@ -51,7 +51,7 @@ impl<'a> Faults<'a> {
                 self.run
                     .suffer(Trouble::Kill(number), gateway.restart())
                     .await;
-                self.run.route(number, gateway);
+                self.run.route(number, gateway.addr);
             } else {
                 self.count("gateway frozen");
                 gateway.freeze();

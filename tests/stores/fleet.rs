@@ -109,7 +109,13 @@ async fn names_outlive_the_death_of_sentinels_primary() {
         primary.kill().await;
         deployment.successor_of(primary).await;
     };
-    keeps_names(&deployment.url(), Trouble::Loss, deployment.settle(), fail).await;
+    keeps_names(
+        &deployment.url(),
+        Trouble::RollBack,
+        deployment.settle(),
+        fail,
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -120,7 +126,13 @@ async fn names_outlive_a_planned_sentinel_failover() {
         deployment.begin_failover().await;
         deployment.successor_of(primary).await;
     };
-    keeps_names(&deployment.url(), Trouble::Loss, deployment.settle(), fail).await;
+    keeps_names(
+        &deployment.url(),
+        Trouble::RollBack,
+        deployment.settle(),
+        fail,
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -130,5 +142,5 @@ async fn names_outlive_the_death_of_a_clusters_primary() {
         cluster.shards[0][0].kill().await;
         cluster.wait_for_promotion(0).await;
     };
-    keeps_names(&cluster.url(), Trouble::Loss, cluster.settle(), fail).await;
+    keeps_names(&cluster.url(), Trouble::RollBack, cluster.settle(), fail).await;
 }

@@ -2,6 +2,7 @@
 
 mod caller;
 pub mod chaos;
+pub mod checker;
 pub mod client;
 mod clock;
 mod gateway;

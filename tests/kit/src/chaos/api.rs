@@ -6,9 +6,10 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Run;
-use crate::standin::{Fault, Held, On, Route};
+use crate::checker::History;
+use crate::standin::{Fault, Held, On};
 
-/// Well past a lease.
+/// Well past the lock's three seconds.
 const LONGEST_STALL_MS: u64 = 8000;
 
 #[derive(Clone, Copy)]
@@ -45,43 +46,53 @@ impl Run {
     }
 
     async fn handle(self, mut held: Held, mut dice: fastrand::Rng, fault_rate: f64) {
-        let session = held.call().session().unwrap_or_default();
+        let id = held.call().session().unwrap_or_default();
         let stall = Duration::from_millis(dice.u64(..LONGEST_STALL_MS));
         let mut steps: &[Step] = &[Step::Commit];
-        if dice.f64() < fault_rate {
+        let mut call = None;
+        {
             let state = &mut *self.state();
-            if let Some(history) = state.sessions.get_mut(&session).filter(|it| !it.is_closing) {
-                let mishap = dice.choice(MISHAPS).unwrap();
-                *state.report.api_faults.entry(mishap.0).or_default() += 1;
-                history.disturbed = history.disturbed.max(self.now() + stall);
-                steps = mishap.1;
-            }
-        }
-        sleep(Duration::from_millis(dice.u64(..5))).await;
-
-        let mut committed = false;
-        for step in steps {
-            match step {
-                Step::Stall => sleep(stall).await,
-                Step::Fail => held.fail(500),
-                Step::Reset => held.reset(),
-                Step::Commit => {
-                    committed = true;
-                    self.commit(&session, &mut held);
+            let write = History::behind(&held.call().headers);
+            if let Some((session, write)) = state.sessions.get_mut(&id).zip(write) {
+                let history = &mut session.history;
+                call = history.arrive(write, &held.call().json(), self.now());
+                if !session.is_closing && dice.f64() < fault_rate {
+                    let mishap = dice.choice(MISHAPS).unwrap();
+                    *state.report.api_faults.entry(mishap.0).or_default() += 1;
+                    session.disturbed = session.disturbed.max(self.now() + stall);
+                    history.read(write, stall);
+                    steps = mishap.1;
                 }
             }
         }
-        if committed {
-            held.release();
-        }
-    }
+        let note = |note: &dyn Fn(&mut History, usize)| {
+            if let Some((session, call)) = self.state().sessions.get_mut(&id).zip(call) {
+                note(&mut session.history, call);
+            }
+        };
+        let answer =
+            |status| note(&|it, call| it.calls[call].answered = Some((self.now(), status)));
+        sleep(Duration::from_millis(dice.u64(..5))).await;
 
-    fn commit(&self, session: &str, held: &mut Held) {
-        let call = held.commit().call();
-        if let (Route::Write, Some(name)) = (call.route, call.name())
-            && let Some(history) = self.state().sessions.get_mut(session)
-        {
-            history.landings.push((self.now(), name));
+        let mut has_failed = false;
+        for step in steps {
+            match step {
+                Step::Stall => sleep(stall).await,
+                Step::Fail => {
+                    answer(500);
+                    held.fail(500);
+                }
+                Step::Reset => held.reset(),
+                Step::Commit => {
+                    held.commit();
+                    note(&|it, call| it.landings.push((self.now(), call)));
+                }
+            }
+            has_failed |= matches!(step, Step::Fail | Step::Reset);
+        }
+        if !has_failed {
+            answer(200);
+            held.release();
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The life of each session: a burst of renames, a wait for repairs, and a verdict.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -9,13 +9,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
-use super::Run;
-use super::checker::{Checker, Ending, Finding};
-use super::history::{Author, History, Write};
-use crate::{Caller, PATIENCE, Reply, client, patiently, record};
+use super::{Run, Session};
+use crate::checker::{Author, Checker, Finding, History, Message, Probe, Write};
+use crate::{Caller, PATIENCE, client, patiently, record};
 
 const WRITERS: usize = 3;
 const RENAMES_EACH: usize = 3;
+const MESSAGE: &str = "Plan the launch";
 const POLL: Duration = Duration::from_millis(250);
 const PEOPLE: [Caller; 3] = [Caller::BROWSER, Caller::LEGACY_BROWSER, Caller::PYTHON];
 const AGENTS: [Caller; 2] = [Caller::AGENT, Caller::LEGACY_AGENT];
@@ -50,140 +50,136 @@ impl Run {
             let mut state = self.state();
             state.started += 1;
             let id = format!("session-{}", state.started);
-            state.sessions.insert(id.clone(), History::default());
-            (
-                id,
-                Rng::with_seed(self.seed.rotate_left(32) ^ state.started),
-            )
+            state.sessions.insert(id.clone(), Session::default());
+            let dice = Rng::with_seed(self.seed.rotate_left(32) ^ state.started);
+            (id, dice)
         };
-        self.api
-            .ingest(&id, [record::user_message("Plan the launch")]);
+        self.api.ingest(&id, [record::user_message(MESSAGE)]);
+        let message = Message {
+            text: MESSAGE.into(),
+            sent: self.now(),
+            recorded: Some(self.now()),
+        };
+        self.with(&id, |session| session.history.messages.push(message));
         if dice.bool() {
-            self.api.heartbeat(&id, "Plan the launch");
+            self.api.heartbeat(&id, MESSAGE);
         }
-        let pairs = Mutex::default();
-        join_all((0..WRITERS).map(|writer| self.writer(&id, writer, dice.fork(), &pairs))).await;
+        join_all((0..WRITERS).map(|writer| self.writer(&id, writer, dice.fork()))).await;
         drop(burst);
-        let ending = self.close(&id, &mut dice).await;
+        self.close(&id, &mut dice).await;
 
         let state = &mut *self.state();
-        let history = state.sessions.remove(&id).unwrap();
-        let checker = Checker {
-            history: &history,
-            timeline: &state.timeline,
-        };
-        let finding = checker.judge(&ending);
+        let history = &state.sessions.remove(&id).unwrap().history;
+        let timeline = &state.timeline;
+        let checker = Checker { history, timeline };
+        let finding = checker.judge();
         *state.report.findings.entry(finding).or_default() += 1;
-        state.report.repairs.extend(checker.repairs(ending.probed));
+        state.report.repairs.extend(repairs(history));
         let cases = match finding {
             Finding::NothingToKeep | Finding::Kept => return,
             Finding::Limit(_) => &mut state.report.limits,
             Finding::Violation(_) => &mut state.report.violations,
         };
-        let since = history.writes.iter().map(|write| write.sent).min().unwrap();
-        let events = state.timeline.between(since, ending.probed);
-        let events: String = events.map(|event| format!("  {event:.3?}\n")).collect();
-        cases.push(format!("{id}: {finding:?}, {ending:?}\n{history}{events}"));
+        cases.push(format!("{id}: {finding:?}\n{}", checker.explain(&[])));
     }
 
-    /// `pairs` holds what the session's refusals have said, so an authorization may be stale.
-    async fn writer(
-        &self,
-        id: &str,
-        writer: usize,
-        mut dice: Rng,
-        pairs: &Mutex<Vec<(String, u64)>>,
-    ) {
+    async fn writer(&self, id: &str, writer: usize, mut dice: Rng) {
         for turn in 0..RENAMES_EACH {
             let longest_pause = dice.choice([10, 300, 3000]).unwrap();
             sleep(Duration::from_millis(dice.u64(..longest_pause))).await;
+            // Any of the session's refusals will do, so an authorization may be stale.
+            let refused = self.with(id, |session| {
+                let writes = session.history.writes.iter().enumerate();
+                let refused = writes.filter(|(_, write)| write.refusal().is_some());
+                dice.choice(
+                    refused
+                        .map(|(at, it)| (at, it.refusal().unwrap().marker.is_some()))
+                        .collect::<Vec<_>>(),
+                )
+            });
+            let (author, caller) = match (dice.u8(..10), refused) {
+                (0..3, _) => (Author::Person, dice.choice(PEOPLE).unwrap()),
+                (3..5, Some((refused, false))) => (Author::Asked(refused), Caller::AGENT),
+                (3..5, Some((refused, true))) => (Author::Asked(refused), Caller::LEGACY_AGENT),
+                _ => (Author::Automatic, dice.choice(AGENTS).unwrap()),
+            };
             let name = format!("name {writer}.{turn}");
-            let pair = dice.choice(pairs.lock().unwrap().clone());
-            let (author, request) = match (dice.u8(..10), pair) {
-                (0..3, _) => (
-                    Author::Person,
-                    dice.choice(PEOPLE).unwrap().rename(id, &name),
-                ),
-                (3..5, Some(pair)) => (
-                    Author::Asked(pair.clone()),
-                    Caller::AGENT.replace(id, &name, &pair),
-                ),
-                _ => (
-                    Author::Agent,
-                    dice.choice(AGENTS).unwrap().rename(id, &name),
-                ),
-            };
-            let sent = self.now();
-            let (gateway, reply) = self.send(request, &mut dice).await;
-            if let Some(refusal) = reply.as_ref().filter(|reply| reply.status == 409) {
-                pairs.lock().unwrap().push(refusal.pair());
-            }
-            let answer =
-                reply.map(|reply| (reply.status, reply.verdict().unwrap_or("").to_owned()));
-            let write = Write {
-                name,
-                author,
-                gateway,
-                sent,
-                ended: self.now(),
-                answer,
-            };
+            let write = self.send(id, name, author, caller, &mut dice).await;
             let mut state = self.state();
+            state.answered += u64::from(write.answer.is_some());
             *state.report.answers.entry(write.summary()).or_default() += 1;
-            state.sessions.get_mut(id).unwrap().writes.push(write);
         }
     }
 
     /// Waits until every repair is due, then sends one more stale rename.
-    async fn close(&self, id: &str, dice: &mut Rng) -> Ending {
-        while self.now() < self.check(id, |checker| checker.due()) {
+    async fn close(&self, id: &str, dice: &mut Rng) {
+        let due = || {
+            let quiet_since = self.with(id, |session| session.quiet_since());
+            self.check(id, |checker| checker.due(quiet_since))
+        };
+        while self.now() < due() {
             sleep(POLL).await;
         }
         // A busy machine makes a repair slow, which is no broken promise.
         let patience = Instant::now() + PATIENCE;
-        let is_awaited = |checker: Checker<'_>| checker.awaits_repair(&self.name(id));
+        let is_awaited = |checker: Checker<'_>| checker.awaits_repair(&self.name(id), self.now());
         while self.check(id, is_awaited) && Instant::now() < patience {
             sleep(POLL).await;
         }
-        self.state().sessions.get_mut(id).unwrap().is_closing = true;
+        self.with(id, |session| session.is_closing = true);
 
-        let (before, probed) = (self.name(id), self.now());
+        let (before, at) = (self.name(id), self.now());
         patiently("a verdict on the last rename", async {
             loop {
-                let (_, reply) = self
-                    .send(Caller::AGENT.rename(id, Ending::PROBE), dice)
-                    .await;
-                if reply.is_some_and(|reply| [200, 409].contains(&reply.status)) {
-                    return Ending {
-                        before,
-                        probed,
-                        after: self.name(id),
-                    };
+                let name = "last stale rename".into();
+                let probe = self.send(id, name, Author::Automatic, Caller::AGENT, dice);
+                if matches!(probe.await.status(), Some(200 | 409)) {
+                    break;
                 }
                 sleep(POLL).await;
             }
         })
-        .await
+        .await;
+        let after = self.name(id);
+        self.with(id, |it| it.history.probe = Probe { at, before, after });
     }
 
-    async fn send(&self, request: client::Request, dice: &mut Rng) -> (usize, Option<Reply>) {
+    async fn send(
+        &self,
+        id: &str,
+        name: String,
+        author: Author,
+        caller: Caller,
+        dice: &mut Rng,
+    ) -> Write {
         let (gateway, address) = {
             let gateways = &self.state().gateways;
             let gateway = dice.usize(..gateways.len());
             (gateway, gateways[gateway])
         };
-        (
+        let write = Write {
+            name,
+            author,
             gateway,
-            patiently("an answer", client::try_send(address, request))
-                .await
-                .ok(),
-        )
+            sent: self.now(),
+            ..Write::default()
+        };
+        let (write, request) = self.with(id, |session| session.history.send(write, caller, id));
+        let reply = patiently("an answer", client::try_send(address, request)).await;
+        self.with(id, |Session { history, .. }| {
+            history.end(write, self.now(), reply.as_ref().ok());
+            history.writes[write].clone()
+        })
+    }
+
+    fn with<T>(&self, id: &str, act: impl FnOnce(&mut Session) -> T) -> T {
+        act(self.state().sessions.get_mut(id).unwrap())
     }
 
     fn check<T>(&self, id: &str, ask: impl FnOnce(Checker<'_>) -> T) -> T {
         let state = self.state();
         ask(Checker {
-            history: &state.sessions[id],
+            history: &state.sessions[id].history,
             timeline: &state.timeline,
         })
     }
@@ -191,4 +187,26 @@ impl Run {
     fn name(&self, id: &str) -> String {
         self.api.name(id).unwrap_or_default()
     }
+}
+
+impl Session {
+    /// The last time that anything happened to it.
+    fn quiet_since(&self) -> Duration {
+        let ends = self.history.writes.iter().map(|write| write.ended);
+        let landings = self.history.landings.iter().map(|(at, _)| *at);
+        ends.chain(landings).fold(self.disturbed, Duration::max)
+    }
+}
+
+/// How long each agent's name stood over a person's, until a watcher put that back.
+fn repairs(history: &History) -> impl Iterator<Item = Duration> {
+    let landings = history.landings.array_windows();
+    landings.filter_map(|[(_, kept), (lost, late), (back, repair)]| {
+        let [kept, late, repair] = [kept, late, repair].map(|call| &history.calls[*call]);
+        let is_undone = repair.is_put_back
+            && repair.name == kept.name
+            && !late.is_put_back
+            && history.writes[late.write].author == Author::Automatic;
+        (is_undone && *back < history.probe.at).then(|| *back - *lost)
+    })
 }

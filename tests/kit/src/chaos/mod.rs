@@ -1,25 +1,23 @@
-//! Renames through real gateways while things break, and a checker of what became of each name.
+//! Renames through real gateways while things break, for the [checker](crate::checker) to judge.
 //!
 //! Each session gets a short burst of concurrent renames, every one with a name of its own. It is
 //! then left alone until every repair is due, and judged by its history and the run's faults.
 
 mod api;
-mod checker;
-mod history;
 mod load;
-mod timeline;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-pub use self::checker::{Finding, Limit, Violation};
-use self::history::History;
-use self::timeline::Timeline;
-pub use self::timeline::Trouble;
 use crate::Gateway;
+pub use crate::checker::{Finding, Limit, Trouble, Violation};
+use crate::checker::{History, Timeline};
 use crate::standin::{Fault, Server, StandIn};
+
+/// How far a replica may be behind its primary when a failover begins.
+const REPLICATION_LAG: Duration = Duration::from_secs(1);
 
 /// An API, the load on it and the verdicts so far. Clones are the same run.
 #[derive(Clone)]
@@ -35,9 +33,19 @@ struct State {
     gateways: Vec<SocketAddr>,
     timeline: Timeline,
     /// Those not judged yet.
-    sessions: BTreeMap<String, History>,
+    sessions: BTreeMap<String, Session>,
     started: u64,
+    answered: u64,
     report: Report,
+}
+
+#[derive(Default)]
+struct Session {
+    history: History,
+    /// When the API last let go of a call that it mishandled. It may be in the future.
+    disturbed: Duration,
+    /// Whether the API is to behave from now on.
+    is_closing: bool,
 }
 
 #[derive(Debug, Default)]
@@ -86,34 +94,37 @@ impl Run {
         let mut gateways = Vec::new();
         for number in 0..3 {
             gateways.push(Gateway::start(binary, args).await);
-            self.route(number, &gateways[number]);
+            self.route(number, gateways[number].addr);
         }
         gateways
     }
 
-    /// Sends a share of the load to this gateway, in place of any that had its number.
-    pub fn route(&self, number: usize, gateway: &Gateway) {
+    /// Sends a share of the load to the gateway at this address, in place of any that had its number.
+    pub fn route(&self, number: usize, address: SocketAddr) {
         let gateways = &mut self.state().gateways;
-        gateways.resize(gateways.len().max(number + 1), gateway.addr);
-        gateways[number] = gateway.addr;
+        gateways.resize(gateways.len().max(number + 1), address);
+        gateways[number] = address;
     }
 
     /// Tells the checker of a fault that lasts as long as the future does.
     pub async fn suffer<T>(&self, trouble: Trouble, fault: impl Future<Output = T>) -> T {
-        let event = self.state().timeline.begin(trouble, self.now());
+        let from = match trouble {
+            Trouble::RollBack => self.now().saturating_sub(REPLICATION_LAG),
+            _ => self.now(),
+        };
+        let event = {
+            let timeline = &mut self.state().timeline;
+            timeline.add(trouble, from, Duration::MAX);
+            timeline.0.len() - 1
+        };
         let outcome = fault.await;
-        self.state().timeline.end(event, self.now());
+        self.state().timeline.0[event].to = self.now();
         outcome
     }
 
     /// How many renames a gateway has answered.
     pub fn answered(&self) -> u64 {
-        let answers = &self.state().report.answers;
-        answers
-            .iter()
-            .filter(|(answer, _)| !answer.ends_with(history::NO_ANSWER))
-            .map(|(_, count)| count)
-            .sum()
+        self.state().answered
     }
 
     pub fn take_report(&self) -> Report {

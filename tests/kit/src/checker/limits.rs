@@ -1,0 +1,234 @@
+//! The manual's limits, each traced from a breach to the write and the fault behind it.
+
+use std::time::Duration;
+
+use super::rightful::{Rightful, is_automatic};
+use super::{Author, Call, Checker, Event, Limit, Trouble, Write};
+
+/// How long a gateway holds a session, and its callers' credentials.
+const WATCH_TIME: Duration = Duration::from_secs(120);
+/// A call to the store is given up after this.
+const ROUND_TRIP: Duration = Duration::from_secs(1);
+/// How long a gateway may go on failing after the store is back.
+const RECONNECT_TIME: Duration = Duration::from_millis(500);
+
+impl<'a> Checker<'a> {
+    /// Why no rightful name is in the row at the end.
+    pub(super) fn excuse_loss(self, rightful: &Rightful) -> Option<Limit> {
+        let probe = &self.history.probe;
+        let end = if rightful.allows(&probe.before) {
+            self.writes().find(|write| write.sent >= probe.at)?.ended
+        } else {
+            probe.at
+        };
+        let displacement = self.displacement(rightful, end)?;
+        let (first, calls) = (displacement.calls[0], &displacement.calls);
+        let sender = |call: &Call| &self.history.writes[call.write];
+        let own = || {
+            calls
+                .iter()
+                .filter(|it| !it.is_put_back)
+                .map(|it| sender(it))
+        };
+
+        if own().any(|write| self.is_title_without_message(write)) {
+            return Some(Limit::TitleWithoutMessage);
+        }
+        if calls.iter().any(|call| self.was_swapped(call, rightful)) {
+            return Some(Limit::SwappedInOutage);
+        }
+        // A name that is known from the row still stops any automatic write that can read it there.
+        let could_read_it = !first.is_put_back && sender(first).sent > displacement.after;
+        let by_the_row = rightful.promised.iter().copied().chain(own());
+        let forgotten = by_the_row.filter_map(|write| self.forgotten(write));
+        let put_backs = calls.iter().filter_map(|it| self.forgotten_put_back(it));
+        let lost = forgotten.chain(put_backs).min().filter(|_| !could_read_it);
+        lost.or_else(|| self.mistaken(&rightful.standing, end))
+    }
+
+    /// Why an agent was refused over a name that no person controls.
+    pub(super) fn excuse_refusal(self, refused: &Write) -> Option<Limit> {
+        let (name, at) = (&refused.refusal()?.name, refused.ended);
+        let earlier = || self.writes().filter(|it| it.sent < at && !it.is(refused));
+        let is_vouched_for = |named: &Write| {
+            let is_title = self.history.messages.iter().any(|it| it.text == *name);
+            let is_last = |other: &Write| other.is(named) || other.ended <= named.sent;
+            let had_control = |other: &Write| {
+                other.refusal().is_some() || matches!(other.author, Author::Person | Author::Around)
+            };
+            let is_last_rename = named.is_acknowledged()
+                && named.ended + WATCH_TIME / 8 < refused.sent
+                && earlier().filter(|it| it.is_acknowledged()).all(is_last);
+            (is_title || is_last_rename) && !earlier().any(had_control)
+        };
+        let mut found = earlier().filter(|it| it.name == *name && it.forwarded.is_some());
+        found
+            .any(|named| self.is_missing(named, at) && !is_vouched_for(named))
+            .then_some(Limit::AutomaticNameKept)
+    }
+
+    /// Neither the store nor the row could show this write the person's name.
+    pub(super) fn could_not_be_stopped(self, write: &Write, protectors: &[&Write]) -> bool {
+        let at = write.placed();
+        let before = self.history.landed().rfind(|(time, _)| *time < write.sent);
+        let during = self.history.landed();
+        let during = during.filter(|(time, _)| (write.sent..=at).contains(time));
+        before.into_iter().chain(during).any(|(_, shown)| {
+            let is_hidden =
+                |person: &&Write| self.is_missing(person, at) && shown.name != person.name;
+            let is_stray_clear = shown.name.is_empty()
+                && (self.is_missing(&self.history.writes[shown.write], at)
+                    || self.forgotten_put_back(shown).is_some());
+            protectors.iter().all(is_hidden) || is_stray_clear
+        })
+    }
+
+    /// One of these names is known only from the row, where it looks like another write's.
+    pub(super) fn mistaken(self, persons: &[&Write], at: Duration) -> Option<Limit> {
+        let has_double = |person: &Write| {
+            let is_double = |other: &Write| {
+                let could_explain = is_automatic(other) || !other.has_verdict("applied");
+                could_explain
+                    && other.name == person.name
+                    && other.placed() < at
+                    && !other.is(person)
+            };
+            let mut messages = self.history.messages.iter();
+            self.writes().any(is_double) || messages.any(|it| it.text == person.name)
+        };
+        let is_found =
+            |person: &Write| person.author == Author::Around || self.is_missing(person, at);
+        persons
+            .iter()
+            .any(|person| is_found(person) && has_double(person))
+            .then_some(Limit::MistakenForAnother)
+    }
+
+    /// Whether a living gateway that knew of the danger still has a credential.
+    pub(super) fn is_watched(self, at: Duration) -> bool {
+        let rightful = self.rightful(at);
+        let Some(displacement) = self.displacement(&rightful, at) else {
+            return false;
+        };
+        let usurper = displacement.calls[displacement.calls.len() - 1];
+        let latest = rightful.promised.iter().max_by_key(|write| write.ended);
+        let keeper = latest.copied().filter(|it| usurper.arrived < it.sent);
+        let sender = &self.history.writes[usurper.write];
+        keeper.into_iter().chain([sender]).any(|write| {
+            write.author != Author::Around
+                && at < write.ended.saturating_add(WATCH_TIME)
+                && !self.died(write, at)
+                && !self.has_expired(write, at)
+        })
+    }
+
+    /// Whether the store may lack the write, or its answer, at this time.
+    pub(super) fn is_missing(self, write: &Write, at: Duration) -> bool {
+        self.is_unstored(write, at) || self.losses(write).any(|loss| loss.from <= at)
+    }
+
+    /// Whether the write met an outage, and its gateway has not had the time to make up for that.
+    pub(super) fn is_unstored(self, write: &Write, at: Duration) -> bool {
+        let stored_by = self.timeline.repaired_by(write.gateway, write.ended);
+        self.met_outage(write) && (at <= stored_by || self.died(write, stored_by))
+    }
+
+    /// Whether neither the store nor the write's gateway knows of it any more.
+    pub(super) fn forgotten(self, write: &Write) -> Option<Limit> {
+        if self.is_unstored(write, Duration::MAX) && self.died(write, Duration::MAX) {
+            return Some(Limit::DiedUnstored);
+        }
+        // A gateway does not hold a write that left nothing open.
+        let is_open = |call: &Call| {
+            let is_settled = |(at, status)| at < write.sent && status < 500;
+            call.arrived < write.sent && !call.answered.is_some_and(is_settled)
+        };
+        let is_clean = write.author == Author::Around
+            || write.has_verdict("applied") && !self.history.calls.iter().any(is_open);
+        let is_gone = |loss: &Event| {
+            let restored_by = self
+                .timeline
+                .repaired_by(write.gateway, loss.to.max(write.ended));
+            is_clean || self.died(write, restored_by)
+        };
+        let is_lost = self.losses(write).any(is_gone);
+        is_lost.then_some(Limit::LostWithStore)
+    }
+
+    pub(super) fn was_rolled_back(self, write: &Write, by: Duration) -> bool {
+        self.losses(write)
+            .any(|loss| loss.trouble == Trouble::RollBack && loss.from <= by)
+    }
+
+    pub(super) fn has_expired(self, write: &Write, by: Duration) -> bool {
+        let expiry = Trouble::Expiry(write.credential);
+        self.timeline.has(expiry, Duration::ZERO, by)
+    }
+
+    pub(super) fn was_frozen(self, write: &Write) -> bool {
+        let freeze = Trouble::Freeze(write.gateway);
+        self.timeline.has(freeze, write.sent, write.ended)
+    }
+
+    pub(super) fn has_wrong_clock(self, write: &Write) -> bool {
+        self.timeline
+            .has(Trouble::WrongClock, write.sent, write.ended)
+    }
+
+    fn died(self, write: &Write, by: Duration) -> bool {
+        self.timeline
+            .has(Trouble::Kill(write.gateway), write.sent, by)
+    }
+
+    fn met_outage(self, write: &Write) -> bool {
+        let since = write.sent.saturating_sub(RECONNECT_TIME);
+        let mut events = self.timeline.between(since, write.ended);
+        write.has_verdict("unrecorded")
+            || !write.has_verdict("applied")
+                && events.any(|event| event.trouble.keeps_from_store(write.gateway))
+    }
+
+    /// The losses that took the write, or what was learned of it, from the store.
+    fn losses(self, write: &Write) -> impl Iterator<Item = &'a Event> {
+        let sent = write.sent;
+        let settled = if write.has_verdict("applied") {
+            write.ended
+        } else {
+            Duration::MAX
+        };
+        let events = self.timeline.between(sent, Duration::MAX);
+        events.filter(move |event| match event.trouble {
+            Trouble::Loss => true,
+            Trouble::RollBack => event.from <= settled,
+            _ => false,
+        })
+    }
+
+    fn forgotten_put_back(self, call: &Call) -> Option<Limit> {
+        let sender = &self.history.writes[call.write];
+        let put_back = Write {
+            gateway: sender.gateway,
+            sent: call.arrived.saturating_sub(ROUND_TRIP),
+            ended: call.arrived,
+            ..Write::default()
+        };
+        let limit = self.forgotten(&put_back).filter(|_| call.is_put_back);
+        limit.filter(|limit| *limit == Limit::LostWithStore)
+    }
+
+    fn is_title_without_message(self, write: &Write) -> bool {
+        let mut messages = self.history.messages.iter();
+        write.author == Author::LegacyTitle
+            && messages.any(|it| it.text == write.name && it.recorded.is_none())
+    }
+
+    fn was_swapped(self, call: &Call, rightful: &Rightful) -> bool {
+        let is_persons = |it: &&Write| it.author == Author::Person && it.name == call.name;
+        self.writes().filter(is_persons).any(|earlier| {
+            rightful.promised.iter().all(|later| {
+                later.sent.saturating_sub(earlier.placed()) < ROUND_TRIP
+                    && (self.met_outage(earlier) || self.met_outage(later))
+            })
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! Which names the row may show. Writes that overlap may take effect in either order.
+
+use std::time::Duration;
+
+use super::{Author, Call, Checker, Trouble, Write};
+
+/// How far a message's time may be from a rename's and still pass for later.
+const CLOCK_SLACK: Duration = Duration::from_secs(5);
+
+/// The state of the session, going by the writes that were sent before some time.
+pub(super) struct Rightful<'a> {
+    /// The latest renames that a person was promised.
+    pub promised: Vec<&'a Write>,
+    /// Those, and the writes that may have followed them.
+    pub standing: Vec<&'a Write>,
+    /// Whether nothing need be protected.
+    pub is_open: bool,
+}
+
+impl Rightful<'_> {
+    pub(super) fn allows(&self, name: &str) -> bool {
+        self.is_open || self.standing.iter().any(|write| write.name == name)
+    }
+}
+
+/// How the row came to show a name that may not stand.
+pub(super) struct Displacement<'a> {
+    /// When the last rightful name landed.
+    pub after: Duration,
+    /// What landed since. It is not empty.
+    pub calls: Vec<&'a Call>,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn rightful(self, at: Duration) -> Rightful<'a> {
+        let writes = self.writes().filter(|write| write.sent < at);
+        let promised: Vec<_> = writes.clone().filter(|it| self.is_promised(it)).collect();
+        let is_current = |write: &&Write| !promised.iter().any(|it| self.supersedes(it, write));
+        let current: Vec<_> = writes
+            .filter(is_current)
+            .filter(|write| self.may_have_landed(write))
+            .collect();
+
+        let mut standing: Vec<&Write> = Vec::new();
+        for &write in &current {
+            let stands = match write.author {
+                Author::Person | Author::Around => true,
+                Author::Asked(refused) => {
+                    let refused = &self.history.writes[refused];
+                    let replaces = |name: &str| refused.refusal().is_some_and(|it| it.name == name);
+                    let changes = |it: &&Write| it.sent >= refused.ended && !replaces(&it.name);
+                    current.iter().any(|it| replaces(&it.name))
+                        && !promised.iter().any(changes)
+                        && !self.is_parked_retry(write)
+                }
+                Author::LegacyTitle => self.is_named_by_authorization(&write.name, at),
+                Author::Automatic | Author::Stranger | Author::Neighbour => false,
+            };
+            standing.extend(stands.then_some(write));
+        }
+        let is_cleared = standing.iter().any(|write| write.name.is_empty());
+        let is_open =
+            promised.is_empty() || is_cleared && current.iter().any(|it| is_automatic(it));
+        Rightful {
+            promised: promised.iter().copied().filter(is_current).collect(),
+            standing,
+            is_open,
+        }
+    }
+
+    /// A name that went round the gateways is promised only if they cannot have missed it.
+    pub(super) fn is_promised(self, write: &Write) -> bool {
+        match write.author {
+            Author::Person => write.is_acknowledged(),
+            Author::Around => {
+                let mut refusals = self.writes().filter_map(Write::refusal);
+                let mut others = self.writes().filter(|other| !other.is(write));
+                others.clone().all(|other| other.sent >= write.ended)
+                    || refusals.any(|refusal| refusal.name == write.name)
+                        && others.all(|other| other.name != write.name)
+            }
+            _ => false,
+        }
+    }
+
+    /// Writes count in their order of arrival. A found name goes ahead of any that is not settled.
+    pub(super) fn supersedes(self, later: &Write, earlier: &Write) -> bool {
+        match later.author {
+            Author::Around => earlier.has_verdict("applied") && earlier.ended < later.sent,
+            _ => earlier.placed() < later.sent,
+        }
+    }
+
+    /// Whether, for all that a gateway can know, the row took it.
+    pub(super) fn may_have_landed(self, write: &Write) -> bool {
+        let is_turned_down = |(_, status)| (400..500).contains(&status);
+        match write.forwarded {
+            Some(_) => !self.history.api_answer(write).is_some_and(is_turned_down),
+            None => write.status().is_none_or(|status| status >= 500),
+        }
+    }
+
+    /// A person who asks to replace a name has taken it for their own.
+    pub(super) fn is_named_by_authorization(self, name: &str, by: Duration) -> bool {
+        self.writes()
+            .filter(|write| write.sent < by && self.may_have_landed(write))
+            .filter_map(|write| self.history.authorization(write))
+            .any(|authorization| authorization.name == name)
+    }
+
+    /// A marker that is sent back although the person has said nothing since their rename.
+    pub(super) fn is_parked_retry(self, write: &Write) -> bool {
+        let authorization = self.history.authorization(write);
+        let Some(refusal) = authorization.filter(|it| it.marker.is_some()) else {
+            return false;
+        };
+        let at = write.placed();
+        let is_unanswered = |rename: &Write| {
+            let since = rename.sent.saturating_sub(CLOCK_SLACK)..=at;
+            let mut messages = self.history.messages.iter();
+            rename.author == Author::Person
+                && !self.is_missing(rename, at)
+                && !messages.any(|message| since.contains(&message.sent))
+        };
+        let mut renames = self
+            .writes()
+            .filter(|rename| rename.name == refusal.name && rename.sent < at);
+        !self.timeline.has(Trouble::WrongClock, write.sent, at) && renames.all(is_unanswered)
+    }
+
+    /// The last time before `at` that a rightful name gave way.
+    pub(super) fn displacement(
+        self,
+        rightful: &Rightful,
+        at: Duration,
+    ) -> Option<Displacement<'a>> {
+        let mut landings = self.history.landed().rev().filter(|(time, _)| *time <= at);
+        let mut calls = Vec::new();
+        loop {
+            match landings.next()? {
+                (_, call) if !rightful.allows(&call.name) => calls.insert(0, call),
+                (after, _) if !calls.is_empty() => return Some(Displacement { after, calls }),
+                _ => {}
+            }
+        }
+    }
+}
+
+pub(super) fn is_automatic(write: &Write) -> bool {
+    matches!(
+        write.author,
+        Author::Automatic | Author::LegacyTitle | Author::Asked(_)
+    )
+}
