@@ -63,6 +63,8 @@ pub mod proxy;
 
 pub mod guard;
 
+mod server;
+
 pub mod cli;
 
 pub use agenta::LegacyAgent;

@@ -1,6 +1,5 @@
 //! The `nameguard` command.
 
-mod admin;
 mod check;
 mod export;
 mod forget;
@@ -10,7 +9,6 @@ mod logs;
 mod place;
 mod probe;
 mod serve;
-mod server;
 mod settings;
 mod terminal;
 

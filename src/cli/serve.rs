@@ -1,6 +1,6 @@
 //! `nameguard serve`: puts the gateway together and runs it until a signal.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -9,17 +9,17 @@ use std::{io, thread};
 
 use anyhow::Context;
 use clap::ValueEnum;
+use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use super::admin::Admin;
-use super::server::{self, Server};
 use super::settings::{LegacyAgent, Mode, Settings};
 use super::{logs, probe};
 use crate::guard::{self, NameGuardLayer};
 use crate::proxy::Upstream;
+use crate::server::{self, Admin, Server};
 use crate::store::Store;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -53,6 +53,7 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     let listener = bind(settings.listen, "--listen")?;
     let admin_listener = bind(settings.admin.admin_listen, "--admin-listen")?;
     guard::telemetry::describe();
+    logs::describe();
     let mode = settings.mode.to_possible_value().expect("none is hidden");
     publish_build(mode.get_name());
     let store = place.open().context("cannot open the store")?;
@@ -80,25 +81,21 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     );
     tokio::spawn(try_store(store));
     tokio::spawn(try_api(upstream.clone()));
-    tokio::spawn(admin.serve(tokio::net::TcpListener::from_std(admin_listener)?));
+    tokio::spawn(admin.serve(admin_listener));
     Server {
-        listener,
         upstream,
         layer,
         workers,
         grace: settings.grace,
     }
-    .run(stop)
+    .run(listener, stop)
     .await?;
     info!("stopped");
     Ok(())
 }
 
 fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    let listener =
-        server::bind(address).with_context(|| format!("cannot listen on {address} ({flag})"))?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
+    server::bind(address).with_context(|| format!("cannot listen on {address} ({flag})"))
 }
 
 fn publish_build(mode: &str) {

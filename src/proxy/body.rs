@@ -8,8 +8,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 
-use super::RequestBody;
-use super::connection::Connection;
+use super::connection::{Connection, RequestBody};
 use super::pool::Pool;
 
 /// The upstream's answer, read only as fast as it is polled.

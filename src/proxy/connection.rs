@@ -8,22 +8,32 @@ use std::io;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
+use http_body::Body;
+use http_body_util::{Either, Empty};
 use hyper::body::Incoming;
 use hyper::client::conn::{TrySendError, http1};
 use hyper_util::rt::TokioIo;
 use tokio::task::unconstrained;
+use tokio::time::Instant;
+use tower::BoxError;
 
-use super::RequestBody;
 use super::connector::Connector;
+use super::headers::{MAX_HEAD_BYTES, MAX_HEADERS};
 
-/// The largest read, and so the largest head. Larger reads save system calls and lose more than
-/// that to cache misses.
-const BUFFER_LIMIT: usize = 64 * 1024;
+/// A body that the proxy can send upstream.
+pub trait RequestBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static {}
+
+impl<B: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static> RequestBody for B {}
+
+/// The caller's request, or a copy of one that has no body.
+pub(super) type Outgoing<B> = Request<Either<B, Empty<Bytes>>>;
 
 pub(super) struct Connection<B> {
-    sender: http1::SendRequest<B>,
+    pub(super) opened: Instant,
+    sender: http1::SendRequest<Either<B, Empty<Bytes>>>,
     /// Moves the bytes. `None` once the connection has closed.
     driver: Option<BoxFuture<'static, hyper::Result<()>>>,
 }
@@ -32,10 +42,13 @@ impl<B: RequestBody> Connection<B> {
     pub(super) async fn open(connector: &Connector) -> io::Result<Self> {
         let socket = TokioIo::new(connector.connect().await?);
         let handshake = http1::Builder::new()
-            .max_buf_size(BUFFER_LIMIT)
+            .max_headers(MAX_HEADERS)
+            // Also the largest read. Larger ones save system calls and lose more to cache misses.
+            .max_buf_size(MAX_HEAD_BYTES)
             .handshake(socket);
         let (sender, driver) = handshake.await.map_err(io::Error::other)?;
         Ok(Self {
+            opened: Instant::now(),
             sender,
             driver: Some(Box::pin(driver.with_upgrades())),
         })
@@ -79,8 +92,8 @@ impl<B: RequestBody> Connection<B> {
     /// The error holds the request if none of it was written.
     pub(super) async fn send(
         &mut self,
-        request: Request<B>,
-    ) -> Result<Response<Incoming>, TrySendError<Request<B>>> {
+        request: Outgoing<B>,
+    ) -> Result<Response<Incoming>, TrySendError<Outgoing<B>>> {
         // If tokio made this yield, no waker would bring the task back.
         let mut answer = pin!(unconstrained(self.sender.try_send_request(request)));
         poll_fn(|cx| self.poll_output(cx, |cx| answer.as_mut().poll(cx))).await

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::lookup_host;
 use tokio_rustls::TlsConnector;
 
-use super::{Upstream, tcp};
+use super::tcp;
+use super::upstream::Upstream;
 
 /// Covers name resolution, the TCP handshake and the TLS handshake.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -38,7 +39,7 @@ impl Connector {
     /// Resolves the name afresh each time: a recreated container has a new address.
     pub(super) async fn connect(&self) -> io::Result<Socket> {
         let connect = async {
-            let stream = TcpStream::connect(self.upstream.address()).await?;
+            let stream = tcp::connect(lookup_host(self.upstream.address()).await?).await?;
             tcp::tune(&stream)?;
             Ok(match self.tls.as_ref().zip(self.upstream.tls_name()) {
                 Some((tls, name)) => Socket(Box::pin(tls.connect(name.clone(), stream).await?)),

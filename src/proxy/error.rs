@@ -18,6 +18,9 @@ pub enum Error {
     /// The upstream answered 101 to a request that was no WebSocket handshake.
     #[error("the upstream switched protocols unasked")]
     UnaskedUpgrade,
+    /// The upstream's answer has a transfer coding other than `chunked`, which nobody asked for.
+    #[error("the upstream used a Transfer-Encoding other than chunked")]
+    UnknownCoding,
 }
 
 impl Error {

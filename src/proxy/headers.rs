@@ -4,6 +4,10 @@ use http::header::{CONNECTION, CONTENT_LENGTH, COOKIE, Entry, HOST, TRANSFER_ENC
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Version};
 use http_body::Body;
 
+/// The limits on a head, in either direction. The size covers its first line too.
+pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
+pub(crate) const MAX_HEADERS: usize = 1000;
+
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
 fn is_hop_by_hop(name: &HeaderName) -> bool {
@@ -67,22 +71,30 @@ pub(super) fn reframe<B: Body>(request: &mut Request<B>) {
     }
 }
 
-/// Makes an HTTP/2 request an HTTP/1.1 one: `Host` from `:authority`, a target in origin form and
-/// a single `Cookie` line (RFC 9113, 8.2.3 and 8.3.1). Leaves any other request alone.
-pub(crate) fn translate_http2<B>(request: &mut Request<B>) {
-    if request.version() != Version::HTTP_2 {
-        return;
-    }
-    *request.version_mut() = Version::HTTP_11;
-    let authority = request.uri().authority();
-    if let Some(host) = authority.and_then(|host| HeaderValue::from_str(host.as_str()).ok()) {
+/// Whether the body has a transfer coding beside the one `chunked` that hyper takes off.
+pub(crate) fn has_unknown_coding(headers: &HeaderMap) -> bool {
+    let codings = tokens(headers, TRANSFER_ENCODING).filter(|coding| !coding.is_empty());
+    codings
+        .enumerate()
+        .any(|(index, coding)| index > 0 || !coding.eq_ignore_ascii_case(b"chunked"))
+}
+
+/// Gives a request the form that an origin server expects on HTTP/1.1: a target that is a path, the
+/// target's own authority as `Host`, and one `Cookie` line (RFC 9112, 3.2.2; RFC 9113, 8.2.3).
+pub(crate) fn normalize<B>(request: &mut Request<B>) {
+    if let (Some(authority), Some(target)) =
+        (request.uri().authority(), request.uri().path_and_query())
+    {
+        let without_user = authority.as_str().rsplit('@').next().unwrap_or_default();
+        let host = HeaderValue::from_str(without_user).expect("an authority is visible ASCII");
+        *request.uri_mut() = target.clone().into();
         request.headers_mut().insert(HOST, host);
     }
-    if let Some(target) = request.uri().path_and_query() {
-        *request.uri_mut() = target.clone().into();
-    }
-    if let Some(cookies) = join(request.headers().get_all(COOKIE), b"; ") {
-        request.headers_mut().insert(COOKIE, cookies);
+    if request.version() == Version::HTTP_2 {
+        *request.version_mut() = Version::HTTP_11;
+        if let Some(cookies) = join(request.headers().get_all(COOKIE), b"; ") {
+            request.headers_mut().insert(COOKIE, cookies);
+        }
     }
 }
 

@@ -5,16 +5,24 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use http::{Request, Response};
+use http_body_util::{Either, Empty};
 use hyper::body::Incoming;
 use tokio::time::Instant;
 
-use super::connection::Connection;
+use super::connection::{Connection, Outgoing, RequestBody};
 use super::connector::Connector;
-use super::{Error, RequestBody, Upstream};
+use super::error::Error;
+use super::upstream::Upstream;
 
-/// The API closes an idle connection after 2 or 5 s, unannounced. A request that crosses that
+/// The API closes an idle connection after 2 or 5 s, unannounced. A write that crosses that
 /// close could not be sent again, so the proxy lets go first.
 const IDLE_LIMIT: Duration = Duration::from_secs(1);
+
+/// Only a new connection looks the upstream's name up, and steady traffic would never need one.
+const AGE_LIMIT: Duration = Duration::from_secs(30);
+
+/// An answer, and the connection that its body is arriving on.
+type Answer<B> = (Response<Incoming>, Connection<B>);
 
 pub(super) struct Pool<B> {
     connector: Connector,
@@ -40,40 +48,50 @@ impl<B: RequestBody> Pool<B> {
         &self.connector.upstream
     }
 
-    /// Sends `request` once, and returns the connection that the answer's body is arriving on.
-    pub(super) async fn send(
-        &self,
-        mut request: Request<B>,
-    ) -> Result<(Response<Incoming>, Connection<B>), Error> {
-        loop {
-            let (mut connection, is_fresh) = match self.take() {
-                Some(idle) => (idle, false),
-                // Boxed, or every request's future would have room for a TLS handshake.
-                None => match Box::pin(Connection::open(&self.connector)).await {
-                    Ok(fresh) => (fresh, true),
-                    Err(error) => return Err(Error::NotSent(error)),
-                },
-            };
+    pub(super) async fn send(&self, request: Request<B>) -> Result<Answer<B>, Error> {
+        let is_read = request.method().is_safe() && request.body().is_end_stream();
+        let mut request = request.map(Either::Left);
+        while let Some(mut connection) = self.take() {
+            let copy = is_read.then(|| copy_head(&request));
             let mut failure = match connection.send(request).await {
                 Ok(response) => return Ok((response, connection)),
                 Err(failure) => failure,
             };
-            request = match failure.take_message() {
-                Some(unsent) if !is_fresh => unsent,
-                Some(_) => return Err(Error::NotSent(io::Error::other(failure.into_error()))),
-                None => return Err(Error::possibly_sent(failure.into_error())),
+            request = match (failure.take_message(), copy) {
+                (Some(unsent), _) => unsent,
+                // The upstream closed as the request arrived (RFC 9112, 9.3.1).
+                (None, Some(copy)) if !failure.error().is_parse() => {
+                    let again = Box::pin(self.send_fresh(copy)).await;
+                    // Whatever stopped the copy, the first may have been seen.
+                    return again.map_err(|_| Error::possibly_sent(failure.into_error()));
+                }
+                (None, _) => return Err(Error::possibly_sent(failure.into_error())),
             };
+        }
+        // Boxed, or every request's future would have room for a TLS handshake.
+        Box::pin(self.send_fresh(request)).await
+    }
+
+    async fn send_fresh(&self, request: Outgoing<B>) -> Result<Answer<B>, Error> {
+        let connection = Connection::open(&self.connector).await;
+        let mut connection = connection.map_err(Error::NotSent)?;
+        match connection.send(request).await {
+            Ok(response) => Ok((response, connection)),
+            Err(failure) if failure.message().is_some() => {
+                Err(Error::NotSent(io::Error::other(failure.into_error())))
+            }
+            Err(failure) => Err(Error::possibly_sent(failure.into_error())),
         }
     }
 
     /// Keeps `connection` for another request, if it is fit for one.
     pub(super) fn put(self: &Arc<Self>, mut connection: Connection<B>) {
-        if !connection.is_reusable() {
+        let now = Instant::now();
+        if now >= connection.opened + AGE_LIMIT || !connection.is_reusable() {
             return;
         }
         let mut idle = self.idle();
-        idle.connections
-            .push((Instant::now() + IDLE_LIMIT, connection));
+        idle.connections.push((now + IDLE_LIMIT, connection));
         if !std::mem::replace(&mut idle.has_reaper, true) {
             tokio::spawn(Self::reap(Arc::downgrade(self)));
         }
@@ -104,4 +122,12 @@ impl<B: RequestBody> Pool<B> {
     fn idle(&self) -> MutexGuard<'_, Idle<B>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn copy_head<B>(request: &Outgoing<B>) -> Outgoing<B> {
+    let mut copy = Request::new(Either::Right(Empty::new()));
+    copy.method_mut().clone_from(request.method());
+    copy.uri_mut().clone_from(request.uri());
+    copy.headers_mut().clone_from(request.headers());
+    copy
 }

@@ -10,8 +10,7 @@ use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
 use tokio::io::{self, AsyncWriteExt};
 
-use super::RequestBody;
-use super::connection::Connection;
+use super::connection::{Connection, RequestBody};
 use super::headers::tokens;
 
 /// The caller's side of an upgrade that the upstream has yet to accept.

@@ -1,33 +1,7 @@
 //! Requests that never reach the API whole.
 
-use std::time::Duration;
-
-use crate::rig::{Rig, problem};
-
-#[tokio::test]
-async fn slow_headers_get_a_408_however_steadily_they_drip() {
-    let rig = Rig::start().await;
-    let (mut reused, mut api) = rig.pending_get().await;
-    api.answer("ok").await;
-    reused.message().await;
-    let mut fresh = rig.dial().await;
-
-    for caller in [&mut reused, &mut fresh] {
-        caller.send("GET /api/x HTTP/1.1\r\nx-slow: ").await;
-    }
-    // Past the limit, so the answer must be waiting by the end.
-    for _ in 0..24 {
-        tokio::time::sleep(Duration::from_millis(500)).await;
-        fresh.send("a").await;
-    }
-    fresh.send("\r\n\r\n").await;
-
-    for caller in [&mut reused, &mut fresh] {
-        assert_eq!(problem(caller, 408).await["code"], "headers_incomplete");
-        assert_eq!(caller.rest().await, "");
-    }
-    assert!(!rig.has_new_connection());
-}
+use crate::ends::problem;
+use crate::rig::Rig;
 
 #[tokio::test]
 async fn a_malformed_or_oversize_head_is_refused_and_not_forwarded() {
@@ -38,7 +12,7 @@ async fn a_malformed_or_oversize_head_is_refused_and_not_forwarded() {
         (&["content-length: 1", "content-length: 2"], 400),
         (&["transfer-encoding: gzip"], 400),
         (&[huge.as_str()], 431),
-        (&["x-many: 1"; 101], 431),
+        (&["x-many: 1"; 1000], 431),
     ] {
         let mut caller = rig.dial().await;
         caller
@@ -71,4 +45,36 @@ async fn a_malformed_chunk_is_the_callers_fault() {
     caller.send("not a size\r\n").await;
     assert_eq!(problem(&mut caller, 400).await["retryable"], false);
     assert_eq!(api.rest().await, "");
+}
+
+#[tokio::test]
+async fn a_head_that_the_api_might_read_differently_is_refused_on_any_route() {
+    let rig = Rig::start().await;
+    let chunked = "transfer-encoding: chunked";
+    for target in ["/api/x", "/api/sessions/streams/header?session_id=s1"] {
+        for (headers, status, named) in [
+            (&[][..], 400, "Host"),
+            (&["host: a", "host: a"], 400, "Host"),
+            (&["host: a, b"], 400, "Host"),
+            (&["host: a/api/y?"], 400, "Host"),
+            (
+                &["host: a", "transfer-encoding: gzip, chunked"],
+                501,
+                "chunked",
+            ),
+            (
+                &["host: a", "transfer-encoding: gzip", chunked],
+                501,
+                "chunked",
+            ),
+            (&["host: a", chunked, chunked], 501, "chunked"),
+        ] {
+            let mut caller = rig.dial().await;
+            let start = format!("POST {target} HTTP/1.1");
+            caller.send_head(&[&[&*start], headers].concat()).await;
+            let detail = problem(&mut caller, status).await;
+            assert!(detail["message"].to_string().contains(named), "{detail}");
+        }
+    }
+    assert!(!rig.has_new_connection());
 }

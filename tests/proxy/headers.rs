@@ -1,5 +1,6 @@
 //! What reaches the other side of a message's head.
 
+use crate::ends::problem;
 use crate::rig::Rig;
 
 #[tokio::test]
@@ -8,7 +9,6 @@ async fn the_target_and_host_arrive_unchanged() {
     for start in [
         "GET /api//a/../%2F%0a;x?b=1&b=%zz&+ HTTP/1.1",
         "PURGE /? HTTP/1.1",
-        "GET http://other.example/api/x?y HTTP/1.1",
         "OPTIONS * HTTP/1.1",
     ] {
         let (_, _, head) = rig.relay(&[start, "Host: Agenta.Example:80"]).await;
@@ -169,4 +169,45 @@ async fn an_http_1_0_answer_does_not_close_the_callers_connection() {
 
     caller.get("/next").await;
     assert_eq!(rig.accept().await.head().await.start, "GET /next HTTP/1.1");
+}
+
+#[tokio::test]
+async fn an_absolute_target_becomes_a_path_and_replaces_the_host() {
+    let rig = Rig::start().await;
+    for (target, path, host) in [
+        ("http://agenta:81/api/x?y", "/api/x?y", "agenta:81"),
+        ("http://me@[::1]?y", "/?y", "[::1]"),
+        ("http://agenta", "/", "agenta"),
+    ] {
+        let start = format!("GET {target} HTTP/1.1");
+        let (_, _, head) = rig.relay(&[&start, "host: other"]).await;
+        assert_eq!(head.start, format!("GET {path} HTTP/1.1"));
+        assert_eq!(head.all("host"), [host]);
+    }
+}
+
+#[tokio::test]
+async fn a_thousand_headers_pass_in_both_directions() {
+    let rig = Rig::start().await;
+    let many = ["x-many: 1"; 999];
+    let request = [&["GET / HTTP/1.1", "host: a"], &many[..]].concat();
+    let (mut caller, mut api, head) = rig.relay(&request).await;
+    assert_eq!(head.all("x-many").len(), many.len());
+
+    api.send_head(&[&["HTTP/1.1 200 OK", "content-length: 0"], &many[..]].concat())
+        .await;
+    assert_eq!(caller.head().await.all("x-many").len(), many.len());
+}
+
+#[tokio::test]
+async fn an_answer_in_another_transfer_coding_is_never_passed_off_as_plain() {
+    let rig = Rig::start().await;
+    for coding in [
+        "transfer-encoding: gzip, chunked",
+        "transfer-encoding: gzip",
+    ] {
+        let (mut caller, mut api) = rig.pending_get().await;
+        api.send_head(&["HTTP/1.1 200 OK", coding]).await;
+        assert_eq!(problem(&mut caller, 502).await["code"], "api_failed");
+    }
 }

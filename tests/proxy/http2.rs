@@ -1,7 +1,5 @@
 //! Callers that speak HTTP/2 without TLS.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
@@ -11,7 +9,8 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use testkit::{Reply, patiently};
 use tokio::net::TcpStream;
 
-use crate::rig::{EVENT_STREAM, Rig};
+use crate::ends::EVENT_STREAM;
+use crate::rig::Rig;
 use crate::wire::{Head, Wire};
 
 struct Caller(SendRequest<Full<Bytes>>);
@@ -79,15 +78,6 @@ async fn a_cancelled_stream_closes_its_own_connection_to_the_api_and_no_other() 
 }
 
 #[tokio::test]
-async fn an_idle_h2c_connection_is_not_taken_for_slow_headers() {
-    let rig = Rig::start().await;
-    let mut caller = Caller::dial(&rig).await;
-    tokio::time::sleep(Duration::from_secs(12)).await;
-    let (_, _, head) = caller.relay(&rig, get()).await;
-    assert_eq!(head.start, "GET /api/x HTTP/1.1");
-}
-
-#[tokio::test]
 async fn shutdown_finishes_a_request_that_shares_its_connection_with_an_event_stream() {
     let mut rig = Rig::start_with("http://127.0.0.1", &["--grace", "600s"], &[]).await;
     let mut caller = Caller::dial(&rig).await;
@@ -105,4 +95,30 @@ async fn shutdown_finishes_a_request_that_shares_its_connection_with_an_event_st
         .await
         .unwrap();
     assert!(rig.gateway.exited().await.success());
+}
+
+#[tokio::test]
+async fn a_subscriber_that_has_stopped_reading_does_not_hold_up_the_exit() {
+    let mut rig = Rig::start_with("http://127.0.0.1", &["--grace", "600s"], &[]).await;
+    let mut caller = Caller::dial(&rig).await;
+    let (events, mut stream, _) = caller.relay(&rig, get()).await;
+    stream.send_head(EVENT_STREAM).await;
+    let _unread = events.await;
+    stream.send_chunks_until_held_up().await;
+
+    rig.gateway.terminate();
+    assert!(rig.gateway.exited().await.success());
+}
+
+#[tokio::test]
+async fn an_upload_that_the_api_does_not_read_leaves_room_for_another() {
+    let rig = Rig::start().await;
+    let mut caller = Caller::dial(&rig).await;
+    let upload = |body: Bytes| Request::put("http://agenta/x").body(body.into()).unwrap();
+    let (_answer, _stalled, _) = caller.relay(&rig, upload(vec![0; 64 << 20].into())).await;
+
+    // More than the kernel's buffers hold, so the first upload has stalled before this one ends.
+    let large = "x".repeat(32 << 20);
+    let (_answer, mut api, _) = caller.relay(&rig, upload(large.clone().into())).await;
+    assert!(api.take(large.len()).await == large);
 }

@@ -1,6 +1,10 @@
 //! The proxy and its server, through the built binary, with the test playing both caller and API.
+//!
+//! Whatever depends on time is tested in `src/server/tests`, under a clock that the test moves.
 
 mod bad_input;
+mod ends;
+mod half_close;
 mod headers;
 mod http2;
 mod pooling;
@@ -8,5 +12,6 @@ mod rig;
 mod shutdown;
 mod streaming;
 mod tls;
+#[allow(dead_code, reason = "shared with the server's own tests")]
 mod wire;
 mod workers;

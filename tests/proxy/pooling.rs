@@ -1,46 +1,7 @@
-//! Connections to the API: reuse, expiry and failure.
+//! Connections to the API: when one is not used again, and failure.
 
-use std::time::{Duration, Instant};
-
-use crate::rig::{Rig, problem};
-
-#[tokio::test]
-async fn a_connection_is_reused_after_every_kind_of_answer() {
-    let rig = Rig::start().await;
-    let (mut caller, mut api) = rig.pending_get().await;
-    for (framing, body) in [
-        ("content-length: 2", "ok"),
-        ("content-length: 0", ""),
-        ("transfer-encoding: chunked", "2\r\nok\r\n0\r\n\r\n"),
-    ] {
-        let answered = Instant::now();
-        api.send(format!("HTTP/1.1 200 OK\r\n{framing}\r\n\r\n{body}"))
-            .await;
-        caller.head().await;
-        assert_eq!(caller.take(body.len()).await, body);
-
-        let port = api.0.get_ref().peer_addr().unwrap();
-        caller.get("/next").await;
-        api = rig.reused_or_new(api).await;
-        api.head().await;
-        let is_reused = api.0.get_ref().peer_addr().unwrap() == port;
-        assert!(
-            is_reused || answered.elapsed() >= Duration::from_secs(1),
-            "after {framing}"
-        );
-    }
-}
-
-#[tokio::test]
-async fn an_idle_connection_is_closed_before_the_api_would_close_it() {
-    let rig = Rig::start().await;
-    let (mut caller, mut api) = rig.pending_get().await;
-    api.answer("ok").await;
-    caller.message().await;
-    let idle_since = Instant::now();
-    assert_eq!(api.rest().await, "");
-    assert!(idle_since.elapsed() < Duration::from_secs(2));
-}
+use crate::ends::problem;
+use crate::rig::Rig;
 
 #[tokio::test]
 async fn a_request_goes_on_a_fresh_connection_when_the_api_has_closed_the_pooled_one() {
@@ -62,21 +23,6 @@ async fn a_request_goes_on_a_fresh_connection_when_the_api_has_closed_the_pooled
 }
 
 #[tokio::test]
-async fn a_request_that_may_have_been_sent_is_not_sent_again() {
-    let rig = Rig::start().await;
-    let (mut caller, mut api) = rig.pending_get().await;
-    api.answer("ok").await;
-    caller.message().await;
-
-    caller
-        .send_head(&["POST /api/x HTTP/1.1", "host: a", "content-length: 0"])
-        .await;
-    rig.reused_or_new(api).await.head().await;
-    assert_eq!(problem(&mut caller, 502).await["code"], "api_failed");
-    assert!(!rig.has_new_connection());
-}
-
-#[tokio::test]
 async fn an_abandoned_requests_connection_is_closed_and_its_answer_reaches_nobody() {
     let rig = Rig::start().await;
     for begun in ["", "HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf"] {
@@ -86,7 +32,7 @@ async fn an_abandoned_requests_connection_is_closed_and_its_answer_reaches_nobod
             caller.head().await;
             caller.take(4).await;
         }
-        drop(caller);
+        caller.reset();
         assert_eq!(api.rest().await, "");
     }
     let (mut caller, mut api) = rig.pending_get().await;
@@ -128,7 +74,7 @@ async fn an_unreachable_api_is_a_retryable_502_until_it_is_back() {
     // Bound and not listening, the port refuses connections and no other test can take it.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.set_reuseaddr(true).unwrap();
-    rig.api = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    rig.ends.api = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     socket.bind(address).unwrap();
 
     let mut caller = rig.dial().await;
@@ -139,7 +85,7 @@ async fn an_unreachable_api_is_a_retryable_502_until_it_is_back() {
         (&"api_unreachable".into(), &true.into())
     );
 
-    rig.api = socket.listen(1).unwrap();
+    rig.ends.api = socket.listen(1).unwrap();
     caller.get("/api/x").await;
     assert_eq!(rig.accept().await.head().await.start, "GET /api/x HTTP/1.1");
 }

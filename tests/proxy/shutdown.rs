@@ -1,6 +1,7 @@
 //! SIGTERM.
 
-use crate::rig::{EVENT_STREAM, Rig};
+use crate::ends::EVENT_STREAM;
+use crate::rig::Rig;
 
 /// With a grace time that no test would wait out.
 async fn start() -> Rig {
@@ -24,13 +25,8 @@ async fn streams_and_idle_connections_do_not_hold_up_the_exit() {
     api.answer("ok").await;
     idle.message().await;
 
-    let signalled = std::time::Instant::now();
     rig.gateway.terminate();
     assert!(rig.gateway.exited().await.success());
-    assert!(
-        signalled.elapsed().as_secs() < 8,
-        "it waited for the limit on slow headers"
-    );
     assert_eq!(listener.chunk().await, "");
     assert_eq!(socket.rest().await, "");
     assert_eq!(idle.rest().await, "");
@@ -75,4 +71,13 @@ async fn a_request_that_outlasts_the_grace_time_is_cut() {
     rig.gateway.terminate();
     assert!(rig.gateway.exited().await.success());
     assert_eq!(caller.rest().await, "");
+}
+
+#[tokio::test]
+async fn a_subscriber_that_has_stopped_reading_does_not_hold_up_the_exit() {
+    let mut rig = start().await;
+    let (_subscriber, mut stream) = rig.open_stream().await;
+    stream.send_chunks_until_held_up().await;
+    rig.gateway.terminate();
+    assert!(rig.gateway.exited().await.success());
 }

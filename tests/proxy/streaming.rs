@@ -1,12 +1,11 @@
 //! Bodies and tunnels.
 
-use std::time::Duration;
-
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use crate::rig::{EVENT_STREAM, Rig, problem};
-use crate::wire::Wire;
+use crate::ends::{EVENT_STREAM, problem};
+use crate::rig::Rig;
+use crate::wire::{HELD_UP, Wire};
 
 const LARGE: usize = 200_000_000;
 const BLOCK: usize = 100_000;
@@ -20,10 +19,7 @@ async fn pump(sender: &mut Wire, receiver: &mut Wire) {
         let mut held_up = Some(held_up);
         for block in (0..LARGE / BLOCK).map(block) {
             let mut write = std::pin::pin!(sender.0.write_all(&block));
-            while timeout(Duration::from_millis(300), &mut write)
-                .await
-                .is_err()
-            {
+            while timeout(HELD_UP, &mut write).await.is_err() {
                 held_up.take().map(|signal| signal.send(()));
             }
         }
@@ -139,42 +135,6 @@ async fn both_bodies_can_flow_at_once() {
         api.send_chunk(data).await;
         assert_eq!(caller.chunk().await, data);
     }
-}
-
-#[tokio::test]
-async fn the_limit_on_slow_headers_touches_nothing_else() {
-    let rig = Rig::start().await;
-    let (mut listener, mut stream) = rig.open_stream().await;
-    let (mut waiting, mut slow_api) = rig.pending_get().await;
-    let upload = ["PUT /api/x HTTP/1.1", "host: a", "content-length: 4"];
-    let (mut uploader, mut upload_api, _) = rig.relay(&upload).await;
-    uploader.send("sl").await;
-    let (mut socket, mut socket_api) = rig.open_websocket().await;
-    socket.send("a").await;
-    let (mut idle, mut api) = rig.pending_get().await;
-    api.answer("first").await;
-    idle.message().await;
-
-    sleep(Duration::from_secs(12)).await;
-
-    idle.get("/again").await;
-    assert_eq!(rig.accept().await.head().await.start, "GET /again HTTP/1.1");
-    stream.send_chunk("late").await;
-    assert_eq!(listener.chunk().await, "late");
-    slow_api.answer("late").await;
-    assert_eq!(waiting.message().await.1, "late");
-    uploader.send("ow").await;
-    assert_eq!(upload_api.take(4).await, "slow");
-    socket.send("b").await;
-    assert_eq!(socket_api.take(2).await, "ab");
-}
-
-#[tokio::test]
-async fn a_caller_that_hangs_up_closes_its_stream_to_the_api() {
-    let rig = Rig::start().await;
-    let (caller, mut api) = rig.open_stream().await;
-    drop(caller);
-    assert_eq!(api.rest().await, "");
 }
 
 #[tokio::test]

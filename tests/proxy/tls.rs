@@ -7,7 +7,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use crate::rig::{Rig, problem};
+use crate::ends::problem;
+use crate::rig::Rig;
 use crate::wire::Wire;
 
 /// A self-signed certificate: its file, and a server that presents it.
@@ -60,12 +61,4 @@ async fn an_unknown_or_misnamed_certificate_gets_no_request() {
     }
     let event = rig.gateway.event("a request got no answer").await;
     assert!(event.to_string().contains("certificate"), "{event}");
-}
-
-#[tokio::test]
-async fn an_upstream_that_never_finishes_the_handshake_is_given_up_on() {
-    let rig = start(&identity("localhost").0).await;
-    let mut caller = rig.dial().await;
-    caller.get("/api/x").await;
-    assert_eq!(problem(&mut caller, 502).await["code"], "api_unreachable");
 }

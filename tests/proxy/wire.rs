@@ -1,8 +1,15 @@
 //! One end of a connection, byte by byte.
 
+use std::time::Duration;
+
+use futures_util::FutureExt;
 use testkit::patiently;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+/// A write that takes this long counts as held up. A slow machine makes that early, never wrong.
+pub(crate) const HELD_UP: Duration = Duration::from_millis(300);
 
 pub(crate) struct Wire<S = TcpStream>(pub(crate) BufReader<S>);
 
@@ -28,6 +35,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
             .await;
     }
 
+    pub(crate) async fn send_rename(&mut self, source: &str) {
+        let target = format!("/api/sessions/streams/header?session_id=s1&name_source={source}");
+        let headers = "host: a\r\nauthorization: ApiKey k\r\ncontent-type: application/json";
+        let body = r#"{"name":"Q3 plan"}"#;
+        let length = body.len();
+        self.send(format!(
+            "POST {target} HTTP/1.1\r\n{headers}\r\ncontent-length: {length}\r\n\r\n{body}"
+        ))
+        .await;
+    }
+
     pub(crate) async fn answer(&mut self, body: &str) {
         let length = body.len();
         self.send(format!(
@@ -38,6 +56,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
 
     pub(crate) async fn send_chunk(&mut self, data: &str) {
         self.send(format!("{:x}\r\n{data}\r\n", data.len())).await;
+    }
+
+    /// Fills every buffer on the way to a reader that has stopped.
+    pub(crate) async fn send_chunks_until_held_up(&mut self) {
+        let data = "x".repeat(100_000);
+        while timeout(HELD_UP, self.send_chunk(&data)).await.is_ok() {}
     }
 
     pub(crate) async fn head(&mut self) -> Head {
@@ -92,7 +116,28 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
     }
 }
 
-#[derive(Debug)]
+impl Wire {
+    /// Says that nothing more will be sent, and stays to read.
+    pub(crate) async fn half_close(&mut self) {
+        self.0.shutdown().await.unwrap();
+    }
+
+    /// Whether neither a byte nor a close has arrived.
+    pub(crate) fn is_silent(&mut self) -> bool {
+        self.0.fill_buf().now_or_never().is_none()
+    }
+
+    /// Whether a close has arrived, with nothing before it.
+    pub(crate) fn is_closed(&mut self) -> bool {
+        matches!(self.0.fill_buf().now_or_never(), Some(Ok([])))
+    }
+
+    pub(crate) fn reset(self) {
+        self.0.get_ref().set_zero_linger().unwrap();
+    }
+}
+
+#[derive(Debug, PartialEq)]
 pub(crate) struct Head {
     pub(crate) start: String,
     headers: Vec<(String, String)>,

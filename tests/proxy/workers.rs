@@ -2,8 +2,6 @@
 
 use std::process::Command;
 
-use rlimit::{Resource, prlimit};
-
 use crate::rig::Rig;
 
 /// Each worker has its own pool, so a connection to the API shows which worker took a caller.
@@ -39,16 +37,22 @@ async fn a_second_gateway_on_the_same_port_is_an_error() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn running_out_of_file_descriptors_is_survived() {
+async fn out_of_file_descriptors_the_admin_port_answers_and_the_gateway_recovers() {
     let rig = Rig::start().await;
     let pid = rig.gateway.pid().cast_signed();
-    prlimit(pid, Resource::NOFILE, Some((48, 48)), None).unwrap();
+    rlimit::prlimit(pid, rlimit::Resource::NOFILE, Some((48, 48)), None).unwrap();
     let mut crowd = Vec::new();
     for _ in 0..48 {
         crowd.push(rig.dial().await);
     }
     rig.gateway.event("could not accept a connection").await;
+    // More often than there are descriptors in reserve.
+    for _ in 0..30 {
+        let health = testkit::client::get(rig.gateway.admin, "/healthz").await;
+        assert_eq!(health.status, 200);
+    }
     drop(crowd);
 
     let (mut caller, mut api) = rig.pending_get().await;

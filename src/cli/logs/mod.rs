@@ -14,7 +14,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use self::line::Scratch;
 use super::settings::{LogFormat, LogLevel};
-pub(super) use sink::DROPPED;
+use sink::DROPPED;
 use sink::Sink;
 
 /// Sends this process's events and panics to stderr.
@@ -41,6 +41,11 @@ pub(super) fn install(format: LogFormat, level: LogLevel) -> io::Result<Log> {
     // The default hook writes to stderr itself, and would wait for a stalled reader.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     Ok(Log(sink))
+}
+
+pub(super) fn describe() {
+    metrics::describe_counter!(DROPPED, "Log lines that stderr did not take in time.");
+    metrics::counter!(DROPPED).increment(0);
 }
 
 /// Writes the last lines when it is dropped, which a panic on the main thread does too.

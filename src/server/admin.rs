@@ -1,60 +1,69 @@
 //! The admin port: liveness, readiness and metrics.
 
 use std::convert::Infallible;
-use std::future::ready;
+use std::future::{poll_fn, ready};
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, OwnedFd};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::logs;
+use super::listener::ACCEPT_PAUSE;
 
-/// In seconds: from a refusal on loopback, past the lease's term, to a caller's 504.
+/// In seconds: from a refusal on loopback, past a lock's term, to a caller's 504.
 const BUCKETS: &[f64] = &[
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
 ];
 
-#[derive(Clone)]
-pub(super) struct Admin {
+pub(crate) struct Admin {
     metrics: PrometheusHandle,
     draining: CancellationToken,
 }
 
 impl Admin {
     /// Starts recording this process's metrics. Call it before anything registers one.
-    pub(super) fn install(draining: CancellationToken) -> anyhow::Result<Self> {
+    pub(crate) fn install(draining: CancellationToken) -> anyhow::Result<Self> {
         let metrics = PrometheusBuilder::new()
             .set_buckets(BUCKETS)?
             .install_recorder()?;
-        metrics::describe_counter!(logs::DROPPED, "Log lines that stderr did not take in time.");
-        metrics::counter!(logs::DROPPED).increment(0);
         tokio::spawn(fold_samples(metrics.clone()));
         Ok(Self { metrics, draining })
     }
 
-    pub(super) async fn serve(self, listener: TcpListener) {
+    pub(crate) async fn serve(self, listener: TcpListener) {
+        let mut port = Port {
+            listener,
+            spares: Vec::new(),
+        };
+        // All in this task, so that a connection's descriptor is a spare again as soon as it is free.
+        let mut connections = FuturesUnordered::new();
         loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                // Out of descriptors, most likely; trying again at once would spin.
-                sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let admin = self.clone();
-            let service =
-                service_fn(move |request| ready(Ok::<_, Infallible>(admin.answer(&request))));
-            // The timer turns on hyper's limit on the time to send headers.
-            let connection = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(connection);
+            port.restock();
+            tokio::select! {
+                stream = port.accept() => connections.push(self.serve_one(stream)),
+                Some(_) = connections.next() => {}
+            }
         }
+    }
+
+    async fn serve_one(&self, stream: TcpStream) -> hyper::Result<()> {
+        let service = service_fn(|request| ready(Ok::<_, Infallible>(self.answer(&request))));
+        // The timer turns on hyper's limit on the time to send headers.
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).keep_alive(false);
+        http.serve_connection(TokioIo::new(stream), service).await
     }
 
     fn answer<B>(&self, request: &Request<B>) -> Response<String> {
@@ -78,6 +87,43 @@ impl Admin {
                 "this is nameguard's admin port: /healthz, /readyz and /metrics\n",
             ),
         }
+    }
+}
+
+/// A listener that holds descriptors in reserve, so that it accepts when the process has no others.
+struct Port {
+    listener: TcpListener,
+    spares: Vec<OwnedFd>,
+}
+
+impl Port {
+    const SPARES: usize = 8;
+
+    fn restock(&mut self) {
+        while self.spares.len() < Self::SPARES
+            && let Ok(spare) = self.listener.as_fd().try_clone_to_owned()
+        {
+            self.spares.push(spare);
+        }
+    }
+
+    async fn accept(&mut self) -> TcpStream {
+        loop {
+            match poll_fn(|cx| self.poll_accept(cx)).await {
+                Ok((stream, _)) => return stream,
+                Err(_) => sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    }
+
+    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
+        let mut accepted = self.listener.poll_accept(cx);
+        if let Poll::Ready(Err(_)) = accepted {
+            self.spares.pop();
+            accepted = self.listener.poll_accept(cx);
+            self.restock();
+        }
+        accepted
     }
 }
 

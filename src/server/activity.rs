@@ -1,34 +1,22 @@
-//! What a connection is waiting for, which decides its time limit, and how it is to end.
+//! What has happened on a connection, which decides its time limit.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
 
-use super::subscription::Subscription;
-
-/// Shared by a connection's socket, its requests and the task that times it, all on one thread.
+/// Shared by a connection's socket, its requests and its watchdog, all on one thread.
 #[derive(Default)]
 pub(super) struct Activity {
     begun: AtomicUsize,
     ended: AtomicUsize,
+    writes: AtomicUsize,
     caller_spoke_last: AtomicBool,
-    /// HTTP/2 has frames that begin no request, so its input says nothing of a head.
     is_http2: AtomicBool,
-    sequel: Mutex<Option<Sequel>>,
-    /// Spares every flush the lock.
-    has_sequel: AtomicBool,
-}
-
-/// What the socket carries after hyper has let go of it.
-pub(super) enum Sequel {
-    /// The answer to a head that took too long.
-    TooSlow,
-    /// The body of the last answer.
-    Events(Box<Subscription>),
+    is_sending_events: AtomicBool,
+    has_subscribed: AtomicBool,
 }
 
 /// The number in a phase counts the requests before it, so that no phase comes round twice.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Idle(usize),
     ReadingHead(usize),
@@ -48,23 +36,12 @@ impl Activity {
 
     pub(super) fn note_output(&self) {
         self.caller_spoke_last.store(false, Relaxed);
-    }
-
-    pub(super) fn end_with(&self, sequel: Sequel) {
-        *self.sequel.lock().expect("no holder panics") = Some(sequel);
-        self.has_sequel.store(true, Relaxed);
-    }
-
-    pub(super) fn has_sequel(&self) -> bool {
-        self.has_sequel.load(Relaxed)
-    }
-
-    pub(super) fn take_sequel(&self) -> Option<Sequel> {
-        self.sequel.lock().expect("no holder panics").take()
+        self.writes.fetch_add(1, Relaxed);
     }
 
     pub(super) fn begin_request(self: &Arc<Self>) -> InFlight {
         self.begun.fetch_add(1, Relaxed);
+        self.is_sending_events.store(false, Relaxed);
         InFlight(self.clone())
     }
 
@@ -72,17 +49,38 @@ impl Activity {
         let ended = self.ended.load(Relaxed);
         if self.begun.load(Relaxed) != ended {
             Phase::Serving
-        } else if self.caller_spoke_last.load(Relaxed) && !self.is_http2.load(Relaxed) {
+        // HTTP/2 has frames that begin no request, so its input says nothing of a head.
+        } else if self.caller_spoke_last.load(Relaxed) && !self.is_http2() {
             Phase::ReadingHead(ended)
         } else {
             Phase::Idle(ended)
         }
     }
+
+    pub(super) fn writes(&self) -> usize {
+        self.writes.load(Relaxed)
+    }
+
+    pub(super) fn is_http2(&self) -> bool {
+        self.is_http2.load(Relaxed)
+    }
+
+    pub(super) fn is_sending_events(&self) -> bool {
+        self.is_sending_events.load(Relaxed)
+    }
+
+    pub(super) fn has_subscribed(&self) -> bool {
+        self.has_subscribed.load(Relaxed)
+    }
 }
 
 impl InFlight {
-    pub(super) fn activity(&self) -> &Activity {
-        &self.0
+    pub(super) fn note_events(&self) {
+        self.0.is_sending_events.store(true, Relaxed);
+    }
+
+    pub(super) fn note_subscription(&self) {
+        self.0.has_subscribed.store(true, Relaxed);
     }
 }
 

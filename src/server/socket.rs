@@ -1,0 +1,111 @@
+//! A caller's socket.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::activity::Activity;
+use crate::proxy::tcp;
+
+/// How long a caller may go on sending after the gateway has had its last word.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// Reports its traffic to an [`Activity`]. hyper gets a clone, and the server keeps one to watch
+/// and to close.
+#[derive(Clone)]
+pub(super) struct Socket {
+    pub(super) activity: Arc<Activity>,
+    stream: Arc<Mutex<TcpStream>>,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream) -> Self {
+        Self {
+            activity: Arc::default(),
+            stream: Arc::new(Mutex::new(stream)),
+        }
+    }
+
+    /// Ready once the caller has closed its sending side, and all that it sent has been read.
+    pub(super) fn poll_end_of_input(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        match ready!(self.stream().poll_peek(cx, &mut ReadBuf::new(&mut [0])))? {
+            0 => Poll::Ready(Ok(())),
+            _ => Poll::Pending,
+        }
+    }
+
+    /// Closing with input unread resets the connection, which can wipe an early answer before the
+    /// caller has read it. So stop writing, and read until the caller stops (RFC 9112, 9.6).
+    pub(super) async fn close(self, last_words: &[u8]) -> io::Result<()> {
+        // The other clone lives on in a WebSocket's tunnel.
+        let Some(Ok(mut stream)) = Arc::into_inner(self.stream).map(Mutex::into_inner) else {
+            return Ok(());
+        };
+        let close = async {
+            stream.write_all(last_words).await?;
+            stream.shutdown().await?;
+            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+        };
+        timeout(LINGER, close).await?.map(drop)
+    }
+
+    fn stream(&self) -> Pin<MutexGuard<'_, TcpStream>> {
+        Pin::new(self.stream.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn noted(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        if written.is_ready() {
+            self.activity.note_output();
+        }
+        written
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        ready!(self.stream().as_mut().poll_read(cx, buf))?;
+        self.activity.note_input(buf.filled());
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.noted(self.stream().as_mut().poll_write(cx, buf))
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.noted(tcp::write_slices(self.stream().as_mut(), cx, bufs))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    /// TCP has nothing to flush.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.stream().as_mut().poll_shutdown(cx)
+    }
+}
