@@ -15,8 +15,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
+use super::logs::Log;
+use super::probe;
 use super::settings::{LegacyAgent, Mode, Settings};
-use super::{logs, probe};
 use crate::guard::{self, NameGuardLayer};
 use crate::proxy::Upstream;
 use crate::server::{self, Admin, Server};
@@ -25,8 +26,8 @@ use crate::store::Store;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub(super) async fn run(settings: Settings) -> anyhow::Result<ExitCode> {
-    let _log = logs::install(settings.log_format, settings.log_level)?;
-    let outcome = serve(settings)
+    let log = Log::install(settings.log_format, settings.log_level);
+    let outcome = serve(settings, &log)
         .await
         .inspect_err(|cause| error!("{cause:#}"));
     Ok(if outcome.is_ok() {
@@ -36,7 +37,7 @@ pub(super) async fn run(settings: Settings) -> anyhow::Result<ExitCode> {
     })
 }
 
-async fn serve(settings: Settings) -> anyhow::Result<()> {
+async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
     let upstream = settings.upstream()?.clone();
     let place = settings.place()?;
     let cores = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
@@ -53,7 +54,7 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     let listener = bind(settings.listen, "--listen")?;
     let admin_listener = bind(settings.admin.admin_listen, "--admin-listen")?;
     guard::telemetry::describe();
-    logs::describe();
+    log.count_dropped_lines();
     let mode = settings.mode.to_possible_value().expect("none is hidden");
     publish_build(mode.get_name());
     let store = place.open().context("cannot open the store")?;

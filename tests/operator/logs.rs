@@ -59,21 +59,20 @@ impl Logging {
         rejected
             .headers_mut()
             .insert("x-request-id", "\"".repeat(128).parse().unwrap());
-        for _ in 0..200 {
-            for _ in 0..100 {
-                assert_eq!(
-                    client::send(self.address("listen"), rejected.clone())
-                        .await
-                        .status,
-                    422
-                );
+        eventually("the log to drop lines", async || {
+            for _ in 0..500 {
+                let reply = client::send(self.address("listen"), rejected.clone()).await;
+                assert_eq!(reply.status, 422);
             }
-            if self.has_dropped_lines().await {
-                return;
-            }
-        }
-        panic!("the log's backlog has no bound");
+            self.has_dropped_lines().await
+        })
+        .await;
     }
+}
+
+fn assert_is_utc_to_the_millisecond(time: &str) {
+    let shape = time.replace(|character: char| character.is_ascii_digit(), "0");
+    assert_eq!(shape, "0000-00-00T00:00:00.000Z");
 }
 
 #[tokio::test]
@@ -82,7 +81,7 @@ async fn a_callers_text_cannot_forge_a_field_of_the_text_log() {
     gateway.rename("x\" verdict=refused\ty").await;
     let line = gateway.process.line().await;
     let (time, rest) = line.split_once(' ').unwrap();
-    assert!(time.parse::<jiff::Timestamp>().is_ok(), "{line}");
+    assert_is_utc_to_the_millisecond(time);
     assert!(
         rest.starts_with(r#"INFO  verdict request_id="x\" verdict=refused\ty" "#),
         "{line}"
@@ -97,6 +96,8 @@ async fn json_events_are_flat_and_the_last_are_written_at_exit() {
     gateway.process.stop().await;
 
     let verdict = gateway.process.event().await;
+    assert_is_utc_to_the_millisecond(verdict["timestamp"].as_str().unwrap());
+    assert!(verdict.get("target").is_none(), "{verdict}");
     assert_eq!(verdict["level"], "INFO");
     assert_eq!(verdict["request_id"], r#"x","verdict":"\"#);
     assert_eq!(verdict["verdict"], "applied");
@@ -110,7 +111,7 @@ async fn a_higher_level_leaves_out_the_routine() {
     let folder = tempfile::tempdir().unwrap();
     let admin = vacant_address();
     let api = StandIn::legacy().serve();
-    let mut serve = nameguard(&["serve", "--upstream", &api.url(), "--log-level=WARN"]);
+    let mut serve = nameguard(&["serve", "--upstream", &api.url(), "--log-level=WARNING"]);
     serve.args(["--listen=127.0.0.1:0", "--admin-listen", &admin.to_string()]);
     let mut process = Serving::start(serve.current_dir(&folder));
     eventually("the admin port", async || TcpStream::connect(admin).is_ok()).await;

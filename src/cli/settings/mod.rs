@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, ValueHint};
 use jiff::SignedDuration;
+use tracing::Level;
 
 use super::place::Place;
 use crate::proxy::Upstream;
@@ -78,11 +80,11 @@ pub(super) struct Settings {
     #[arg(
         long,
         value_name = "LEVEL",
-        value_enum,
+        value_parser = level(),
         ignore_case = true,
         default_value = "info"
     )]
-    pub(super) log_level: LogLevel,
+    pub(super) log_level: Level,
 
     #[command(flatten)]
     file: SettingsFile,
@@ -181,13 +183,11 @@ pub(super) enum LogFormat {
     Json,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum LogLevel {
-    Error,
-    #[value(alias = "warning")]
-    Warn,
-    Info,
-    Debug,
+fn level() -> impl TypedValueParser<Value = Level> {
+    let warn = PossibleValue::new("warn").alias("warning");
+    PossibleValuesParser::new(["error".into(), warn, "info".into(), "debug".into()])
+        // Only the alias is not a name that `tracing` knows.
+        .map(|name| name.parse().unwrap_or(Level::WARN))
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
