@@ -13,7 +13,7 @@ COPY --from=build --chown=65532:65532 /empty /var/lib/nameguard
 USER 65532:65532
 ENV NAMEGUARD_LISTEN=0.0.0.0:8700 NAMEGUARD_ADMIN_LISTEN=0.0.0.0:8701
 EXPOSE 8700 8701
-# Traefik routes to a container only once it is healthy, so the first check comes soon.
-HEALTHCHECK --interval=2s --timeout=5s --retries=5 CMD ["nameguard", "healthcheck"]
+# Traefik routes to a container only while it is healthy: 2 s after its start, until 6 s after SIGTERM.
+HEALTHCHECK --interval=2s --timeout=5s --retries=3 CMD ["nameguard", "healthcheck"]
 ENTRYPOINT ["nameguard"]
 CMD ["serve"]

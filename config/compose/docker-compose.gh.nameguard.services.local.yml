@@ -1,8 +1,9 @@
 # For a stack that sets AGENTA_API_INTERNAL_URL, where agents call the API without passing Traefik.
-# All of the services container's calls to the API then cross nameguard, and fail while it is down.
-# Copy it beside the main overlay, then run `run.sh --recreate services`. For the SSL stack, name
-# the copy docker-compose.gh.ssl.nameguard.services.local.yml.
+# All of these two containers' calls to the API then cross a gateway, and fail while none is up.
+# Copy it beside the main overlay, then run `run.sh --recreate runner --recreate services`.
 services:
-  services:
+  services: &through-the-gateway
     environment:
       AGENTA_API_INTERNAL_URL: http://nameguard:8700/api
+  # From Agenta 0.114 the runner drops a run's credential unless the two have the same URL.
+  runner: *through-the-gateway

@@ -1,5 +1,12 @@
 # Sends all of /api through nameguard. Copy it beside docker-compose.gh.ssl.nameguard.local.yml.
 services:
-  nameguard:
+  nameguard: &gateway
+    # A router of its own: Traefik drops one that two containers define differently, as in a roll.
     labels:
-      traefik.http.routers.nameguard.rule: Host(`${TRAEFIK_DOMAIN}`) && PathPrefix(`/api/`)
+      traefik.http.routers.nameguard-whole-api.rule: Host(`${TRAEFIK_DOMAIN}`) && PathPrefix(`/api/`)
+      traefik.http.routers.nameguard-whole-api.priority: "10000"
+      traefik.http.routers.nameguard-whole-api.entrypoints: web,web-secure
+      traefik.http.routers.nameguard-whole-api.tls: "true"
+      traefik.http.routers.nameguard-whole-api.tls.certresolver: myResolver
+      traefik.http.routers.nameguard-whole-api.service: nameguard
+  nameguard-b: *gateway

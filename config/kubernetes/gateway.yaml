@@ -17,11 +17,13 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: nameguard
+        # The chart's NetworkPolicy lets only the pods of its release reach Redis.
+        app.kubernetes.io/instance: agenta
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "8701"
     spec:
-      # The preStop pause, the gateway's own grace time of 10 s, and room to spare.
+      # The shutdown delay, the grace time of 10 s, and room to spare.
       terminationGracePeriodSeconds: 20
       automountServiceAccountToken: false
       topologySpreadConstraints:
@@ -34,14 +36,26 @@ spec:
       containers:
         - name: nameguard
           image: nameguard
+          envFrom:
+            - configMapRef:
+                name: nameguard-defaults
           env:
             - name: NAMEGUARD_UPSTREAM
               value: http://agenta-api:8000
-            # If this Redis has a password, take the whole URL from a Secret.
+            # The chart's Secret has this key if its Redis has a password.
+            - name: REDIS_DURABLE_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: agenta
+                  key: REDIS_DURABLE_PASSWORD
+                  optional: true
             - name: NAMEGUARD_REDIS
-              value: redis://agenta-redis-durable:6381/1
+              value: redis://:$(REDIS_DURABLE_PASSWORD)@agenta-redis-durable:6381/1
             - name: NAMEGUARD_MODE
               value: enforce
+            # Keeps serving until the Ingress has dropped this pod.
+            - name: NAMEGUARD_SHUTDOWN_DELAY
+              value: 5s
             # With no CPU limit, the default would be one for each of the node's cores.
             - name: NAMEGUARD_WORKERS
               value: "2"
@@ -62,11 +76,6 @@ spec:
               path: /healthz
               port: admin
             timeoutSeconds: 5
-          lifecycle:
-            # Keeps accepting until the Ingress has dropped this pod. Needs Kubernetes 1.30.
-            preStop:
-              sleep:
-                seconds: 5
           resources:
             requests:
               cpu: 50m
@@ -81,6 +90,14 @@ spec:
               drop: [ALL]
             seccompProfile:
               type: RuntimeDefault
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: nameguard-defaults
+data:
+  # For a Redis with no password. Kubernetes would leave an undefined variable in the URL as text.
+  REDIS_DURABLE_PASSWORD: ""
 ---
 apiVersion: v1
 kind: Service

@@ -1,5 +1,6 @@
 # A second Ingress beside Agenta's, whose longer paths outrank its /api.
-# Give it the same class, host, tls section and routing annotations as Agenta's.
+# Give it the same class, host and tls section as Agenta's, and any annotations that choose the entry
+# point or restrict access. Leave out those that rewrite paths: the gateway needs the path as it is.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -19,8 +20,9 @@ spec:
                 name: nameguard
                 port:
                   name: http
-          # The API takes any number of /api prefixes.
-          - path: /api/api
+          # The API takes any number of /api prefixes. With its last slash, this is no shorter than
+          # the /api/(.*) that Agenta uses on ingress-nginx.
+          - path: /api/api/
             pathType: Prefix
             backend:
               service:

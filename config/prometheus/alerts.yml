@@ -1,14 +1,15 @@
-# Alert rules for a scrape job called `nameguard`, aimed at the admin port of each replica.
+# Alert rules for the admin port of each replica, which scrape.yml or podmonitor.yaml collects.
 groups:
   - name: nameguard
     rules:
       - alert: NameguardDown
-        expr: absent(up{job="nameguard"} == 1)
+        # The first half holds whatever the scrape job is called.
+        expr: absent(nameguard_build_info or up{job="nameguard"} == 1)
         for: 1m
         labels:
           severity: critical
         annotations:
-          summary: No gateway is up, so renames fail or reach the API unguarded.
+          summary: No gateway is up, so agents cannot rename and people's renames go unrecorded or fail.
 
       - alert: NameguardStoreFailing
         expr: sum(increase(nameguard_store_errors_total[2m])) > 0 or sum(nameguard_outage_queue) > 0
@@ -38,6 +39,17 @@ groups:
           severity: warning
         annotations:
           summary: A name changed without crossing the gateway. Look for a caller that reaches the API directly.
+
+      - alert: NameguardNoAgentSeen
+        # A refused write is no sign of an agent: it may be an old browser's auto-title.
+        expr: >
+          sum(increase(nameguard_verdicts_total{source=~"person|unproven"}[1d])) >= 10
+          unless sum(increase(nameguard_verdicts_total{source="automatic", verdict="applied"}[1d])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: People rename sessions and no agent does. Agents may be calling the API directly.
 
       - alert: NameguardWritesUnanswered
         expr: sum(increase(nameguard_doubts_total[15m])) >= 5

@@ -20,6 +20,14 @@ tests:
     promql_expr_test:
       - { eval_time: 2m, expr: *firing, exp_samples: *down }
 
+  - name: a gateway counts under any job name
+    interval: 1m
+    input_series:
+      - { series: 'nameguard_build_info{job="kubernetes-pods"}', values: 1x9 stale }
+    promql_expr_test:
+      - { eval_time: 9m, expr: *firing, exp_samples: [] }
+      - { eval_time: 12m, expr: *firing, exp_samples: *down }
+
   - name: a failover is quiet, and lasting store errors are not
     interval: 1m
     input_series:
@@ -75,3 +83,16 @@ tests:
     promql_expr_test:
       - { eval_time: 9m, expr: *firing, exp_samples: [] }
       - { eval_time: 11m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardWritesUnanswered"}', value: 1 }] }
+
+  - name: people who rename with no agent in sight are reported, until an agent is seen
+    interval: 1m
+    input_series:
+      - { series: 'up{job="nameguard"}', values: 1x200 }
+      - { series: 'nameguard_verdicts_total{source="person"}', values: 0 3x89 6x110 }
+      - { series: 'nameguard_verdicts_total{source="unproven"}', values: 0 3x89 6x110 }
+      - { series: 'nameguard_verdicts_total{source="automatic", verdict="refused"}', values: 0 1x199 }
+      - { series: 'nameguard_verdicts_total{source="automatic", verdict="applied"}', values: 0+0x169 1x30 }
+    promql_expr_test:
+      - { eval_time: 89m, expr: *firing, exp_samples: [] }
+      - { eval_time: 160m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardNoAgentSeen"}', value: 1 }] }
+      - { eval_time: 172m, expr: *firing, exp_samples: [] }

@@ -25,10 +25,11 @@ fn metric_names(text: &str) -> BTreeSet<&str> {
 
 #[tokio::test]
 async fn the_alerts_are_valid_and_fire_when_they_should() {
+    // It names the alerts' file, which is checked with it.
     run(&mut promtool(&[
         "check",
-        "rules",
-        "config/prometheus/alerts.yml",
+        "config",
+        "config/prometheus/scrape.yml",
     ]))
     .await
     .exits(0);

@@ -1,6 +1,6 @@
 //! The Compose overlays' rules, in a real Traefik beside Agenta's own router.
 //!
-//! A file stands in for the Docker provider, which needs an engine.
+//! A file stands in for the Docker provider, which tests/compose runs.
 
 use std::fs;
 use std::net::SocketAddr;
@@ -23,22 +23,33 @@ const SSL: (&str, &str) = (
     "docker-compose.gh.ssl.nameguard",
 );
 
-/// A label of the gateway's router, as the last overlay to set it has it.
-fn label(overlays: &[String], name: &str) -> Option<String> {
-    overlays.iter().rev().find_map(|overlay| {
-        let path = format!(
-            "{}/config/compose/{overlay}.local.yml",
-            env!("CARGO_MANIFEST_DIR")
-        );
-        let text = fs::read_to_string(path).unwrap();
-        let (_, rest) = text.split_once(&format!("traefik.http.routers.nameguard.{name}: "))?;
-        Some(
-            rest.lines()
-                .next()?
-                .trim_matches('"')
-                .replace("${TRAEFIK_DOMAIN}", DOMAIN),
-        )
-    })
+/// A router for Traefik's file provider.
+fn route(name: &str, rule: &str, priority: &str, url: &str) -> String {
+    format!(
+        "[http.routers.{name}]\nrule = '{rule}'\npriority = {priority}\nservice = '{name}'\n\
+         [[http.services.{name}.loadBalancer.servers]]\nurl = '{url}'\n"
+    )
+}
+
+/// The router that an overlay's labels define.
+fn labelled(overlay: &str, router: &str, url: &str) -> String {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/config/compose");
+    let text = fs::read_to_string(format!("{folder}/{overlay}.local.yml")).unwrap();
+    let label = |name| {
+        let key = format!("traefik.http.routers.{router}.{name}: ");
+        let value = text.split_once(&key).unwrap().1.lines().next().unwrap();
+        value.trim_matches('"').replace("${TRAEFIK_DOMAIN}", DOMAIN)
+    };
+    route(router, &label("rule"), &label("priority"), url)
+}
+
+fn renames(overlay: &str, stack: &Stack) -> String {
+    labelled(overlay, "nameguard-renames", &stack.gateway.url())
+}
+
+fn fallback(overlay: &str) -> String {
+    let nobody = format!("http://{}", vacant_address());
+    labelled(overlay, "nameguard-fallback", &nobody)
 }
 
 struct Traefik {
@@ -47,20 +58,10 @@ struct Traefik {
 }
 
 impl Traefik {
-    /// With no overlays it has no router for the gateway, as when that container is not running.
-    async fn start(stack: &Stack, api_rule: &str, overlays: &[String]) -> Self {
-        let route = |name: &str, rule: &str, priority: &str, url: String| {
-            format!(
-                "[http.routers.{name}]\nrule = '{rule}'\npriority = {priority}\nservice = '{name}'\n\
-                 [[http.services.{name}.loadBalancer.servers]]\nurl = '{url}'\n"
-            )
-        };
+    /// It has Agenta's router, and those of the containers that are running.
+    async fn start(stack: &Stack, api_rule: &str, routers: &[String]) -> Self {
         // A priority of 0 is the default, which is the rule's length.
-        let mut routes = route("api", api_rule, "0", stack.server.url());
-        if let Some(rule) = label(overlays, "rule") {
-            let priority = label(overlays, "priority").unwrap_or("0".into());
-            routes += &route("nameguard", &rule, &priority, stack.gateway.url());
-        }
+        let routes = route("api", api_rule, "0", &stack.server.url()) + &routers.concat();
         let (folder, addr) = (tempfile::tempdir().unwrap(), vacant_address());
         fs::write(folder.path().join("routes.toml"), routes).unwrap();
 
@@ -136,7 +137,8 @@ fn spellings() -> Vec<String> {
 async fn every_spelling_of_a_rename_crosses_the_gateway_and_other_routes_do_not() {
     for (api_rule, overlay) in [PLAIN, SSL] {
         let mut stack = Stack::embedded().await;
-        let traefik = Traefik::start(&stack, api_rule, &[overlay.into()]).await;
+        let routers = [renames(overlay, &stack), fallback(overlay)];
+        let traefik = Traefik::start(&stack, api_rule, &routers).await;
         stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
 
         for path in spellings() {
@@ -160,8 +162,9 @@ async fn every_spelling_of_a_rename_crosses_the_gateway_and_other_routes_do_not(
 async fn the_whole_api_overlay_outranks_agentas_router() {
     for (api_rule, overlay) in [PLAIN, SSL] {
         let mut stack = Stack::embedded().await;
-        let overlays = [overlay.into(), format!("{overlay}.whole-api")];
-        let traefik = Traefik::start(&stack, api_rule, &overlays).await;
+        let (overlay, gateway) = (format!("{overlay}.whole-api"), stack.gateway.url());
+        let routers = [labelled(&overlay, "nameguard-whole-api", &gateway)];
+        let traefik = Traefik::start(&stack, api_rule, &routers).await;
         assert_eq!(
             traefik.stale_rename(HEADER_PATH).await.verdict(),
             Some("applied")
@@ -174,7 +177,30 @@ async fn the_whole_api_overlay_outranks_agentas_router() {
 }
 
 #[tokio::test]
-async fn without_the_gateways_router_renames_land_unguarded_and_check_says_so() {
+async fn with_no_gateway_the_fallback_stops_what_may_be_automatic_and_nothing_else() {
+    for (api_rule, overlay) in [PLAIN, SSL] {
+        let stack = Stack::embedded().await;
+        let traefik = Traefik::start(&stack, api_rule, &[fallback(overlay)]).await;
+        for (caller, status) in [
+            (Caller::AGENT, 502),
+            (Caller::LEGACY_AGENT, 502),
+            (Caller::STANDALONE_AGENT, 502),
+            (Caller::AUTO_TITLE, 502),
+            (Caller::BROWSER, 200),
+            (Caller::LEGACY_BROWSER, 200),
+            (Caller::PYTHON, 200),
+            (Caller::SCRIPT.marked("manual"), 200),
+        ] {
+            let rename = Traefik::addressed(caller.rename("s1", "Q3 plan"));
+            let reply = client::send(traefik.addr, rename).await;
+            assert_eq!(reply.status, status, "{caller:?}");
+        }
+        assert_eq!(traefik.read().await, 200);
+    }
+}
+
+#[tokio::test]
+async fn check_tells_a_missing_router_from_one_that_rewrites_the_path() {
     let stack = Stack::embedded().await;
     let check = async |traefik: &Traefik| {
         let public = format!("http://{}", traefik.addr);
@@ -188,7 +214,7 @@ async fn without_the_gateways_router_renames_land_unguarded_and_check_says_so() 
             ])
             .await
     };
-    check(&Traefik::start(&stack, PLAIN.0, &[PLAIN.1.into()]).await)
+    check(&Traefik::start(&stack, PLAIN.0, &[renames(PLAIN.1, &stack)]).await)
         .await
         .exits(0);
 
@@ -199,4 +225,12 @@ async fn without_the_gateways_router_renames_land_unguarded_and_check_says_so() 
         "Chat"
     );
     check(&traefik).await.exits(1).says("unguarded");
+
+    // What ingress-nginx makes of `rewrite-target: /$1` on a path with no group.
+    let rewriting = renames(PLAIN.1, &stack)
+        .replace("service =", "middlewares = ['to-root']\nservice =")
+        + "[http.middlewares.to-root.replacePath]\npath = '/'\n";
+    let traefik = Traefik::start(&stack, PLAIN.0, &[rewriting]).await;
+    let ran = check(&traefik).await.exits(1);
+    ran.says("rewrite-target").omits("unguarded");
 }

@@ -9,6 +9,7 @@ use super::finding::Finding;
 use crate::cli::probe;
 use crate::proxy::Upstream;
 
+pub(super) const ENFORCE: &str = "Set the mode to enforce once the verdicts look right.";
 const AT_THE_API: &str = "Point --upstream at the API's own port, as in http://api:8000.";
 
 pub(super) async fn upstream(upstream: &Upstream) -> Finding {
@@ -47,9 +48,11 @@ async fn examine_upstream(upstream: &Upstream) -> anyhow::Result<Finding> {
 pub(super) async fn route(public: &Upstream) -> Finding {
     let remedy = "Give --public-url the address that browsers use, as this machine can reach it.";
     match knock(public).await {
-        Ok(answer) if crossed_a_gateway(&answer) => {
-            Finding::ok(format!("renames sent to {public} cross a nameguard"))
-        }
+        Ok(answer) if crossed_a_gateway(&answer) => live_mode(public, &answer),
+        Ok(_) if rewrites_paths(public).await => Finding::failure(format!(
+            "renames sent to {public} lose their path on the gateway's route, and so fail"
+        ))
+        .remedy("Remove rewrite-target, or any other rewrite, from the gateway's Ingress."),
         Ok(answer) if is_turned_away_by_agenta(&answer) => Finding::failure(format!(
             "renames sent to {public} reach the API unguarded"
         ))
@@ -68,6 +71,28 @@ pub(super) async fn route(public: &Upstream) -> Finding {
         }
         Err(error) => Finding::failure(error).remedy(remedy),
     }
+}
+
+fn live_mode(public: &Upstream, answer: &Response<Bytes>) -> Finding {
+    let fact = format!("renames sent to {public} cross a nameguard");
+    match answer.headers().get("nameguard-mode") {
+        Some(mode) if mode == "enforce" => Finding::ok(format!("{fact} that enforces")),
+        Some(_) => Finding::warning(format!("{fact} whose mode is observe, so none is refused"))
+            .remedy(ENFORCE),
+        None => Finding::ok(format!("{fact} that is too old to tell its mode")),
+    }
+}
+
+/// The API answers 401 on any path, so the knock cannot show that its path was lost on the way.
+/// The health route can: its second spelling takes the gateway's route, and its first does not.
+async fn rewrites_paths(public: &Upstream) -> bool {
+    let status = async |path| {
+        probe::get(public, path)
+            .await
+            .map(|it| it.status().as_u16())
+    };
+    let statuses = tokio::join!(status("/api/health"), status("/api/api/health"));
+    matches!(statuses, (Ok(200), Ok(401 | 404)))
 }
 
 /// A header write that can change nothing: it has no credential, and its body is not JSON.

@@ -15,7 +15,7 @@ use crate::proxy::Upstream;
 
 #[derive(Args)]
 pub(super) struct Check {
-    /// Agenta's public address, to see whether renames sent there cross a gateway
+    /// Agenta's public address, to see whether renames sent there cross a gateway, and in what mode
     #[arg(long, value_name = "URL")]
     public_url: Option<Upstream>,
 
@@ -32,7 +32,7 @@ impl Check {
             async { Some(api::route(self.public_url.as_ref()?).await) },
         );
         let report = [
-            ("settings", settings(&self.settings)),
+            ("settings", settings(&self.settings, route.is_some())),
             ("API", Vec::from_iter(api)),
             ("store", store.unwrap_or_default()),
             ("route", Vec::from_iter(route)),
@@ -57,7 +57,7 @@ impl Check {
     }
 }
 
-fn settings(settings: &Settings) -> Vec<Finding> {
+fn settings(settings: &Settings, is_route_tried: bool) -> Vec<Finding> {
     let (listen, admin) = (settings.listen, settings.admin.admin_listen);
     let missing = [settings.upstream().err(), settings.place().err()];
     let mut findings: Vec<_> = missing
@@ -75,13 +75,15 @@ fn settings(settings: &Settings) -> Vec<Finding> {
         ));
         findings.push(clash.remedy("Give the admin port a number of its own."));
     }
-    if matches!(settings.mode, Mode::Observe) {
+    // The running gateway's mode may not be this command's, and the route's finding tells it.
+    if !is_route_tried && matches!(settings.mode, Mode::Observe) {
         let idle = Finding::warning("the mode is observe, so no rename is refused");
-        findings.push(idle.remedy("Set the mode to enforce once the verdicts look right."));
+        findings.push(idle.remedy(api::ENFORCE));
     }
     if findings.is_empty() {
+        let duty = if is_route_tried { "listen" } else { "enforce" };
         findings.push(Finding::ok(format!(
-            "set to enforce on {listen}, with the admin port on {admin}"
+            "set to {duty} on {listen}, with the admin port on {admin}"
         )));
     }
     findings

@@ -1,0 +1,1 @@
+docker-compose.gh.nameguard.local.yml

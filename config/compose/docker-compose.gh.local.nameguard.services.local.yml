@@ -1,0 +1,1 @@
+docker-compose.gh.nameguard.services.local.yml
