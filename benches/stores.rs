@@ -1,6 +1,6 @@
 //! Times both stores through the `Store` trait: `cargo bench --bench stores`.
 //!
-//! A rename is one acquire and one commit, on a session picked at random from those stored.
+//! A rename is one load and two replaces, on a session picked at random from those stored.
 
 use std::cell::RefCell;
 use std::fs;
@@ -9,19 +9,19 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use nameguard::store::{Bid, Commit, Embedded, Redis, Store};
+use nameguard::store::{Change, Embedded, Redis, Store};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SIZES: [u64; 2] = [10_000, 1_000_000];
+const SIZES: [u64; 2] = [10_000, 100_000];
 const WRITERS: [usize; 3] = [1, 16, 256];
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(600);
 
-/// About the size of one project's record, and of a lease's note.
-const LEDGER: &[u8] = &[b'l'; 130];
-const NOTE: &[u8] = &[b'n'; 45];
+/// About the size of a journal with a full history, and of the start that tells its versions apart.
+const JOURNAL: usize = 1300;
+const START: usize = 9;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -92,23 +92,21 @@ async fn rename(store: &dyn Store, session: u64) -> bool {
         "{:036x}",
         u128::from(session).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)
     );
-    let token = fastrand::u64(..);
-    let bid = Bid {
-        token,
-        term: Duration::from_secs(60),
-        force: false,
-        note: NOTE,
-    };
-    if store.acquire(&id, bid).await.unwrap().is_none() {
-        return false;
+    let mut stored = store.load(&id).await.unwrap().bytes.to_vec();
+    for _ in 0..2 {
+        let mut bytes = vec![b'j'; JOURNAL];
+        fastrand::fill(&mut bytes[..START]);
+        stored.truncate(START);
+        let change = Change {
+            expected: &stored,
+            bytes: &bytes,
+            keep_for: None,
+        };
+        if store.replace(&id, change).await.unwrap().is_some() {
+            return false;
+        }
+        stored = bytes;
     }
-    let commit = Commit {
-        token,
-        ledger: LEDGER,
-        keep_for: None,
-        renew: None,
-    };
-    assert!(store.commit(&id, commit).await.unwrap());
     true
 }
 

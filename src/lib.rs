@@ -53,19 +53,29 @@
 //! ```
 
 // Each module imports only from those above it.
-pub mod naming;
+mod naming;
 
-pub mod agenta;
+mod agenta;
 
 pub mod store;
 
+mod hop_by_hop;
+
+#[cfg(feature = "proxy")]
 pub mod proxy;
 
-pub mod guard;
+mod guard;
 
+#[cfg(feature = "cli")]
 mod server;
 
-pub mod cli;
+#[cfg(feature = "cli")]
+mod cli;
 
 pub use agenta::LegacyAgent;
-pub use guard::{Body, Mode, NameGuard, NameGuardLayer};
+/// The binary's entry point.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main;
+pub use guard::telemetry::describe as describe_metrics;
+pub use guard::{Body, Builder, Mode, NameGuard, NameGuardLayer};

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::envelope::Problem;
-use crate::naming::{Digest, Replacing, trim};
+use super::marker;
+use super::problem::Problem;
+use crate::naming::{Replacing, trim};
 
 /// The largest body that the header route takes, in bytes.
-pub const BODY_LIMIT: usize = 64 * 1024;
+pub(crate) const BODY_LIMIT: usize = 64 * 1024;
 
 type Fields = BTreeMap<String, Box<RawValue>>;
 
@@ -17,6 +18,8 @@ type Fields = BTreeMap<String, Box<RawValue>>;
 #[derive(Debug)]
 pub(super) struct Body {
     pub(super) name: String,
+    /// The name's code points before it was trimmed.
+    pub(super) length: usize,
     pub(super) replacing: Replacing,
     others: Fields,
 }
@@ -39,10 +42,9 @@ impl Body {
         })?;
         let name = take_name(&mut others, "name")?;
         let replacing = Replacing {
-            name: take_name(&mut others, "replacing_name")?
-                .as_deref()
-                .map(Digest::of),
+            name: take_name(&mut others, "replacing_name")?.map(|name| trim(&name).to_owned()),
             revision: take_revision(&mut others)?,
+            marker: None,
         };
         text_of(others.get("description").map(AsRef::as_ref), "description")?;
         for nested in others
@@ -54,10 +56,26 @@ impl Body {
             })?;
         }
         Ok(name.map(|name| Self {
-            name,
+            name: trim(&name).to_owned(),
+            length: name.chars().count(),
             replacing,
             others,
         }))
+    }
+
+    /// Moves a marker from the description to the authorization. Alone, it leaves no description.
+    pub(super) fn take_marker(&mut self) {
+        let description = self.others.get("description");
+        let description = description.and_then(|it| serde_json::from_str::<String>(it.get()).ok());
+        let Some((token, rest)) = description.as_deref().and_then(marker::split) else {
+            return;
+        };
+        self.replacing.marker = Some(token);
+        self.others.remove("description");
+        if !rest.is_empty() {
+            let rest = serde_json::value::to_raw_value(&rest).expect("it is a string");
+            self.others.insert("description".into(), rest);
+        }
     }
 
     /// What was judged, with a native API's own pair where it asked for one.
@@ -83,7 +101,7 @@ impl Body {
     }
 }
 
-/// Postgres stores neither NUL nor a lone surrogate, and the API's 500 would leave a doubt.
+/// Postgres stores neither NUL nor a lone surrogate, and the API's 500 would leave it unanswered.
 fn text_of(value: Option<&RawValue>, field: &str) -> Result<Option<String>, Problem> {
     let json = value.map_or("null", RawValue::get);
     match serde_json::from_str::<Option<String>>(json) {
@@ -99,12 +117,11 @@ fn text_of(value: Option<&RawValue>, field: &str) -> Result<Option<String>, Prob
 }
 
 fn take_name(fields: &mut Fields, field: &str) -> Result<Option<String>, Problem> {
-    let Some(text) = text_of(fields.remove(field).as_deref(), field)? else {
-        return Ok(None);
-    };
-    match trim(&text) {
-        "" if !text.is_empty() => Err(Problem::invalid(format!("{field} is only whitespace."))),
-        name => Ok(Some(name.to_owned())),
+    match text_of(fields.remove(field).as_deref(), field)? {
+        Some(text) if !text.is_empty() && trim(&text).is_empty() => {
+            Err(Problem::invalid(format!("{field} is only whitespace.")))
+        }
+        text => Ok(text),
     }
 }
 

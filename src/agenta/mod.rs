@@ -2,19 +2,26 @@
 
 mod body;
 mod caller;
-pub mod envelope;
+mod envelope;
+mod marker;
+mod problem;
+mod record;
+mod refusal;
 mod rename;
 mod route;
 mod row;
 mod transcript;
 
-pub use body::BODY_LIMIT;
-pub use caller::{Caller, LegacyAgent};
-pub use rename::Rename;
-pub use route::is_header_write;
-pub use row::read_row;
-pub use transcript::Transcript;
+pub(crate) use body::BODY_LIMIT;
+pub use caller::LegacyAgent;
+pub(crate) use caller::{Caller, head_size};
+pub(crate) use problem::Problem;
+pub(crate) use refusal::{NativeRefusal, REFUSAL_CODES, code_of, refuse};
+pub(crate) use rename::Rename;
+pub(crate) use route::is_header_write;
+pub(crate) use row::read_row;
+pub(crate) use transcript::Transcript;
 
 /// An answer from the API is malformed, cut short or past a limit.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Unreadable;
+pub(crate) struct Unreadable;

@@ -1,59 +1,61 @@
+//! A header write that sets a name.
+
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::request::Parts;
-use http::{HeaderValue, Request};
+use http::{HeaderMap, HeaderValue, Request};
 
 use super::body::Body;
-use super::envelope::{NativeRefusal, Problem};
-use super::route::{Mark, Target};
-use super::{Caller, LegacyAgent};
-use crate::naming::Author;
+use super::caller::{Caller, LegacyAgent};
+use super::problem::Problem;
+use super::refusal::NativeRefusal;
+use super::route::Mark;
+use crate::naming::{Replacing, Writer};
 
 /// A header write that sets a name.
 #[derive(Debug)]
-pub struct Rename {
-    /// Who is writing, as far as the request shows.
-    pub author: Author,
+pub(crate) struct Rename {
     body: Body,
     raw: Bytes,
 }
 
 impl Rename {
-    /// Reads a header write. It is `None` if it sets no name, and an error if it cannot be judged.
-    ///
-    /// Only a rename takes the head away. Any other request can still be passed on.
-    pub fn parse(
-        head: &mut Parts,
-        raw: &Bytes,
-        legacy_agent: LegacyAgent,
-    ) -> Result<Option<(Caller, Self)>, Problem> {
-        let target = Target::parse(&head.uri)?;
+    /// Reads a header write's body. It is `None` if it sets no name.
+    pub(crate) fn parse(headers: &HeaderMap, raw: &Bytes) -> Result<Option<Self>, Problem> {
         // Also keeps a cross-site form, which needs no preflight, from being passed on as JSON.
-        if !head.headers.get(CONTENT_TYPE).is_some_and(is_json) {
+        if !headers.get(CONTENT_TYPE).is_some_and(is_json) {
             return Err(Problem::invalid(
                 "The Content-Type must be application/json.",
             ));
         }
-        let Some(body) = Body::parse(raw)? else {
-            return Ok(None);
-        };
-        let (blank, ()) = Request::new(()).into_parts();
-        let caller = Caller::new(std::mem::replace(head, blank), target);
-        let (author, raw) = (
-            caller.author(&body.name, body.replacing, legacy_agent),
-            raw.clone(),
-        );
-        Ok(Some((caller, Self { author, body, raw })))
+        let rename = Body::parse(raw)?.map(|mut body| {
+            body.take_marker();
+            let raw = match body.replacing.marker {
+                Some(_) => body.to_json(None).into(),
+                None => raw.clone(),
+            };
+            Self { body, raw }
+        });
+        Ok(rename)
     }
 
     /// The new name, trimmed.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.body.name
     }
 
+    /// The authorization that it brings, if any.
+    pub(crate) fn replacing(&self) -> &Replacing {
+        &self.body.replacing
+    }
+
+    /// Who is writing, as far as the request shows.
+    pub(crate) fn writer(&self, caller: &Caller, legacy_agent: LegacyAgent) -> Writer {
+        caller.writer(self.body.length, legacy_agent)
+    }
+
     /// The write as it was judged, so that the API cannot read it another way.
-    pub fn judged(&self, caller: &Caller, author: Author) -> Request<Bytes> {
-        let mark = if author.is_automatic() {
+    pub(crate) fn judged(&self, caller: &Caller, is_automatic: bool) -> Request<Bytes> {
+        let mark = if is_automatic {
             Mark::Automatic
         } else {
             Mark::Manual
@@ -62,17 +64,17 @@ impl Rename {
     }
 
     /// The write again, in the terms that get it past a native API's own stamp.
-    pub fn overruling(&self, caller: &Caller, refusal: &NativeRefusal) -> Request<Bytes> {
+    pub(crate) fn overruling(&self, caller: &Caller, refusal: &NativeRefusal) -> Request<Bytes> {
         if self.name().is_empty() {
             // No pair authorizes a clear.
-            return caller.write(Mark::Manual, self.body.to_json(None).into());
+            return self.judged(caller, false);
         }
         let pair = (refusal.current_name.as_str(), refusal.name_revision);
         caller.write(Mark::Automatic, self.body.to_json(Some(pair)).into())
     }
 
-    /// The write as it came.
-    pub fn untouched(&self, caller: &Caller) -> Request<Bytes> {
+    /// The write as it came, but for a marker.
+    pub(crate) fn untouched(&self, caller: &Caller) -> Request<Bytes> {
         caller.repeat(self.raw.clone())
     }
 }

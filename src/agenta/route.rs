@@ -5,27 +5,32 @@ use std::borrow::Cow;
 use http::{Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
-use super::envelope::Problem;
+use super::problem::Problem;
 
-const API_PREFIX: &str = "/api";
 /// Well under the longest target that `http` can hold, since the gateway's own are a little longer.
 const TARGET_LIMIT: usize = 32 * 1024;
-const HEADER_PATH: &[u8] = b"/sessions/streams/header";
+const HEADER_PATH: &str = "/sessions/streams/header";
 
-/// Whether the API would hand this request to the handler that renames a session.
-pub fn is_header_write(method: &Method, path: &str) -> bool {
-    matches!(*method, Method::PUT | Method::POST) && prefixes_of(path).is_some()
+/// Whether an API, mounted under any prefix, would hand this to the handler that renames a session.
+pub(crate) fn is_header_write(method: &Method, path: &str) -> bool {
+    matches!(*method, Method::PUT | Method::POST) && mount_of(path).is_some()
 }
 
-/// How many times `/api` comes before the header route, or `None` for any other path.
-fn prefixes_of(path: &str) -> Option<usize> {
-    let path = Cow::from(percent_decode_str(path));
-    let (mut rest, mut prefixes) = (&*path, 0);
-    while let Some(shorter) = rest.strip_prefix(API_PREFIX.as_bytes()) {
-        (rest, prefixes) = (shorter, prefixes + 1);
-    }
-    // Python's `$` also matches before a final newline.
-    matches!(rest.strip_prefix(HEADER_PATH)?, b"" | b"/" | b"\n" | b"\n/").then_some(prefixes)
+/// What comes before the header route, as it was spelled, or `None` for any other path.
+fn mount_of(path: &str) -> Option<&str> {
+    let decoded = Cow::from(percent_decode_str(path));
+    // The API drops one final slash, and Python's `$` also matches before a final newline.
+    let route = decoded.strip_suffix(b"/").unwrap_or(&decoded);
+    let route = route.strip_suffix(b"\n").unwrap_or(route);
+    let mount = route.strip_suffix(HEADER_PATH.as_bytes())?;
+    let end = mount.iter().fold(0, |at, _| {
+        let digits = path.as_bytes()[at..]
+            .strip_prefix(b"%")
+            .and_then(|it| it.get(..2));
+        let is_escape = digits.is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
+        at + if is_escape { 3 } else { 1 }
+    });
+    path.get(..end)
 }
 
 /// The value of `name_source`.
@@ -44,9 +49,9 @@ impl Mark {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Target {
-    /// The `/api` prefixes.
+    /// The path's prefix, such as `/api`.
     pub(super) mount: String,
     pub(super) session: String,
     pub(super) mark: Option<Mark>,
@@ -67,7 +72,7 @@ impl Target {
                 ..problem
             });
         }
-        let prefixes = prefixes_of(uri.path())
+        let mount = mount_of(uri.path())
             .ok_or_else(|| Problem::invalid("This is not the header route."))?;
         let (mut session, mut name_source, mut author) = (None, None, None);
         let (mut others, mut scope) = (String::new(), String::new());
@@ -109,7 +114,7 @@ impl Target {
             });
         }
         Ok(Self {
-            mount: API_PREFIX.repeat(prefixes),
+            mount: mount.to_owned(),
             session: session.into_owned(),
             mark,
             others,

@@ -4,7 +4,7 @@ use super::Unreadable;
 use crate::naming::{Row, trim};
 
 /// Reads the answer to a read or a header write. There is no row if the session is absent or killed.
-pub fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
+pub(crate) fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
     #[derive(Deserialize)]
     struct Answer {
         // Required, so that some other service's `{}` is not taken for a missing row.
@@ -17,6 +17,8 @@ pub fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
         id: String,
         project_id: String,
         name: Option<String>,
+        updated_by_id: Option<String>,
+        created_by_id: Option<String>,
     }
 
     let answer: Answer = {
@@ -29,5 +31,6 @@ pub fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
         project: stream.project_id,
         // A legacy API stores names untrimmed.
         name: stream.name.map(|name| trim(&name).to_owned()),
+        user: (stream.updated_by_id.or(stream.created_by_id)).and_then(|id| id.parse().ok()),
     }))
 }

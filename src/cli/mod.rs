@@ -1,10 +1,10 @@
 //! The `nameguard` command.
 
 mod check;
-mod export;
-mod forget;
+// PORT mod export;
+// PORT mod forget;
 mod healthcheck;
-mod inspect;
+// PORT mod inspect;
 mod logs;
 mod place;
 mod probe;
@@ -19,9 +19,9 @@ use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
 use self::check::Check;
-use self::forget::Forget;
+// PORT use self::forget::Forget;
 use self::healthcheck::Healthcheck;
-use self::inspect::Inspect;
+// PORT use self::inspect::Inspect;
 use self::settings::{Settings, StoreSettings};
 use self::terminal::Escaped;
 
@@ -42,14 +42,14 @@ enum Command {
 
     /// Show a session's records, lease and doubts
     #[command(after_help = SOURCES)]
-    Inspect(Inspect),
+    Inspect(StoreSettings),
 
     /// Erase a session's records
     ///
     /// The name in Agenta stays. The gateway then judges it by the transcript, as it does any name
     /// that it did not see written.
     #[command(after_help = SOURCES)]
-    Forget(Forget),
+    Forget(StoreSettings),
 
     /// Print SQL that hands the protected names over to Agenta's own guard
     ///
@@ -95,9 +95,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             // It reports its own errors, in the log's format.
             Command::Serve(settings) => return serve::run(settings).await,
             Command::Check(check) => check.run().await?,
-            Command::Inspect(inspect) => inspect.run().await?,
-            Command::Forget(forget) => forget.run().await?,
-            Command::Export(settings) => export::run(settings).await?,
+            // PORT             Command::Inspect(inspect) => inspect.run().await?,
+            // PORT             Command::Forget(forget) => forget.run().await?,
+            // PORT             Command::Export(settings) => export::run(settings).await?,
+            Command::Inspect(_) | Command::Forget(_) | Command::Export(_) => unimplemented!(), // PORT
             Command::Healthcheck(healthcheck) => healthcheck.run().await?,
             Command::Completions { shell } => print_completions(shell)?,
         }

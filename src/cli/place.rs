@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::store::{self, Embedded, Redis, RedisUrl, Store};
 
-/// Where the records are.
+/// Where the journals are.
 #[derive(Clone, Copy)]
 pub(super) enum Place<'a> {
     Redis(&'a RedisUrl),
@@ -17,7 +17,7 @@ impl Place<'_> {
     /// For a gateway: creates an embedded store that is not there.
     pub(super) fn open(self) -> Result<Arc<dyn Store>, store::Error> {
         Ok(match self {
-            Self::Redis(url) => Arc::new(Redis::new(url.clone())?),
+            Self::Redis(url) => Arc::new(redis(url)?),
             Self::Embedded(folder) => Arc::new(Embedded::open(folder)?),
         })
     }
@@ -29,6 +29,13 @@ impl Place<'_> {
             Self::Embedded(folder) => Ok(Arc::new(Embedded::attach(folder)?)),
         }
     }
+}
+
+/// The library leaves the choice of a TLS provider to the program.
+pub(super) fn redis(url: &RedisUrl) -> Result<Redis, store::Error> {
+    #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Redis::new(url.clone())
 }
 
 impl fmt::Display for Place<'_> {

@@ -17,7 +17,7 @@ use tracing::{error, info, warn};
 
 use super::logs::Log;
 use super::probe;
-use super::settings::{LegacyAgent, Mode, Settings};
+use super::settings::Settings;
 use crate::guard::{self, NameGuardLayer};
 use crate::proxy::Upstream;
 use crate::server::{self, Admin, Server};
@@ -59,15 +59,8 @@ async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
     publish_build(mode.get_name());
     let store = place.open().context("cannot open the store")?;
     let layer = NameGuardLayer::builder(store.clone())
-        .mode(match settings.mode {
-            Mode::Enforce => crate::Mode::Enforce,
-            Mode::Observe => crate::Mode::Observe,
-        })
-        .legacy_agent(match settings.legacy_agent {
-            LegacyAgent::SecretPost => crate::LegacyAgent::SecretPost,
-            LegacyAgent::AnyPost => crate::LegacyAgent::AnyPost,
-            LegacyAgent::None => crate::LegacyAgent::None,
-        })
+        .mode(settings.mode)
+        .legacy_agent(settings.legacy_agent)
         .build();
 
     info!(
@@ -107,7 +100,7 @@ fn publish_build(mode: &str) {
 
 /// Shows a wrong password or a closed network now, and not at the first rename.
 async fn try_store(store: Arc<dyn Store>) {
-    let cause = match timeout(probe::PATIENCE, store.peek("nameguard-check")).await {
+    let cause = match timeout(probe::PATIENCE, store.load("nameguard-check")).await {
         Ok(Ok(_)) => return,
         Ok(Err(error)) => format!("{:#}", anyhow::Error::new(error)),
         Err(_) => format!("timed out after {:?}", probe::PATIENCE),

@@ -1,51 +1,60 @@
 //! The inner service, called with one caller's credential.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::{Request, Response, StatusCode};
+use http::header::RETRY_AFTER;
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Limited};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tower::{BoxError, Service, ServiceExt};
 
-use super::debt::Fate;
-use super::outcome::{Outcome, Verdict};
-use super::{Body, telemetry};
-use crate::agenta::envelope::{NativeRefusal, Problem};
-use crate::agenta::{Caller, Transcript, Unreadable, read_row};
-use crate::naming::{Inquiry, Origin, Row, Source};
-use crate::proxy;
+use super::body::Body;
+use super::open::Sent;
+use crate::agenta::{Caller, NativeRefusal, Problem, Transcript, read_row};
+use crate::naming::{Answer, Entry, Evidence, Inquiry, Question, Row, Timestamp};
 
 /// How long to wait for a call that sets no name.
 pub(super) const READ_PATIENCE: Duration = Duration::from_secs(5);
+/// Under the 30 seconds after which an agent's runner gives up.
+pub(super) const CALLERS_PATIENCE: Duration = Duration::from_secs(25);
+/// An answer settles a write, so it is worth waiting for long after the caller has gone.
+const WRITE_PATIENCE: Duration = CALLERS_PATIENCE.saturating_add(Duration::from_secs(5 * 60));
 
 /// A record shows in the transcript about 280 ms after it is sent.
-const TRANSCRIPT_LAG: Duration = Duration::from_secs(1);
-const TRANSCRIPT_POLL: Duration = Duration::from_millis(125);
-/// A browser's name needs only the first message, and a person may be waiting on it.
-const TITLE_PATIENCE: Duration = Duration::from_millis(1500);
-
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(600);
 /// Far above any row, whose name and description the API does not limit.
 const ANSWER_LIMIT: usize = 16 << 20;
 
-type Answer = Response<UnsyncBoxBody<Bytes, io::Error>>;
-type Call = dyn Fn(Request<Bytes>) -> BoxFuture<'static, Result<Answer, BoxError>> + Send + Sync;
+type Streamed = Response<UnsyncBoxBody<Bytes, io::Error>>;
+type Call = dyn Fn(Request<Bytes>) -> BoxFuture<'static, Result<Streamed, BoxError>> + Send + Sync;
 
 pub(super) struct Api {
     pub(super) caller: Caller,
-    call: Box<Call>,
+    call: Arc<Call>,
 }
 
 /// What came of a read or a header write.
 pub(super) struct Reply {
-    pub(super) fate: Fate,
+    /// Whether the API may have acted on the request without saying so.
+    pub(super) is_unknown: bool,
     /// The row in a successful answer.
     pub(super) row: Option<Row>,
     pub(super) answer: Result<Response<Bytes>, Problem>,
+}
+
+/// Why the API gave nothing to go by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ApiFailure {
+    /// It does not accept the credential for this call.
+    TurnedAway,
+    /// It may do better after this long.
+    Unavailable(Duration),
 }
 
 impl Api {
@@ -59,22 +68,25 @@ impl Api {
         let call = move |request: Request<Bytes>| {
             let answer = inner.clone().oneshot(request.map(Body::from));
             let erase = |body: R| body.map_err(io::Error::other).boxed_unsync();
-            answer
-                .map(move |answer| {
-                    answer
-                        .map(|response| response.map(erase))
-                        .map_err(Into::into)
-                })
-                .boxed()
+            let erased = answer.map(move |answer| Ok(answer.map_err(Into::into)?.map(erase)));
+            erased.boxed()
         };
-        Self {
-            caller,
-            call: Box::new(call),
-        }
+        let call = Arc::new(call);
+        Self { caller, call }
+    }
+
+    /// A copy that can be kept after the request has gone.
+    pub(super) fn detached(&self) -> Self {
+        let (caller, call) = (self.caller.detached(), self.call.clone());
+        Self { caller, call }
     }
 
     pub(super) async fn read(&self) -> Reply {
         self.send(self.caller.read(), READ_PATIENCE).await
+    }
+
+    pub(super) async fn write(&self, request: Request<Bytes>) -> Reply {
+        self.send(request, WRITE_PATIENCE).await
     }
 
     pub(super) async fn send(&self, request: Request<Bytes>, patience: Duration) -> Reply {
@@ -84,90 +96,102 @@ impl Api {
             let body = Limited::new(body, ANSWER_LIMIT).collect().await?;
             Ok::<_, BoxError>(Response::from_parts(head, body.to_bytes()))
         };
-        let (fate, problem) = match timeout(patience, whole).await {
-            Ok(Ok(answer)) => {
-                let (fate, row) = match answer.status().as_u16() {
-                    200..300 => read_row(answer.body())
-                        .map_or((Fate::Unknown, None), |row| (Fate::Answered, row)),
-                    300..500 => (Fate::Void, None),
-                    // It may come from a proxy in between, or from after the API's commit.
-                    _ => (Fate::Unknown, None),
-                };
-                return Reply {
-                    fate,
-                    row,
-                    answer: Ok(answer),
-                };
-            }
-            Ok(Err(error)) => describe_failure(&error),
-            Err(_elapsed) => (Fate::Unknown, Problem::api_timeout()),
+        let answer = match timeout(patience, whole).await {
+            Ok(answer) => answer.map_err(|error| problem_for(&error)),
+            Err(_elapsed) => Err(Problem::api_timeout()),
+        };
+        let (is_unknown, row) = match &answer {
+            Ok(answer) => match answer.status().as_u16() {
+                200..300 => read_row(answer.body()).map_or((true, None), |row| (false, row)),
+                300..500 => (false, None),
+                // It may come from a proxy in between, or from after the API's commit.
+                _ => (true, None),
+            },
+            Err(problem) => (problem.may_take_effect(), None),
         };
         Reply {
-            fate,
-            row: None,
-            answer: Err(problem),
+            is_unknown,
+            row,
+            answer,
         }
     }
 
-    /// Asks the transcript who chose a name. `None` if it cannot tell in time.
-    pub(super) async fn who_chose(&self, name: &str, origin: Origin) -> Option<Source> {
-        let lag_over = Instant::now() + TRANSCRIPT_LAG;
-        let poll = async {
-            loop {
-                match self.read_transcript(Inquiry::new(name, origin)).await {
-                    Ok(None) if Instant::now() < lag_over => sleep(TRANSCRIPT_POLL).await,
-                    verdict => return verdict.ok().flatten(),
-                }
-            }
-        };
-        let patience = if origin == Origin::Browser {
-            TITLE_PATIENCE
-        } else {
-            READ_PATIENCE
-        };
-        let verdict = timeout(patience, poll).await.ok().flatten();
-        if verdict.is_none() {
-            telemetry::count(telemetry::NO_TRANSCRIPT);
-        }
-        verdict
-    }
-
-    /// `Ok(None)` where asking again may help.
-    async fn read_transcript(
+    /// Asks the transcript, and once more if that shows too little, as a record may be on its way.
+    pub(super) async fn ask(
         &self,
-        mut inquiry: Inquiry<'_>,
-    ) -> Result<Option<Source>, Unreadable> {
-        let mut body = match (self.call)(self.caller.transcript()).await {
-            Ok(answer) if answer.status().is_success() => answer.into_body(),
-            Ok(answer) if !answer.status().is_server_error() => return Err(Unreadable),
-            _ => return Ok(None),
-        };
-        let mut transcript = Transcript::default();
-        let mut read = Ok(());
-        while read.is_ok() && inquiry.verdict().is_none() {
-            match body.frame().await {
-                Some(Ok(frame)) => {
-                    read = transcript.feed(frame.data_ref().map_or(&[], |data| data), |event| {
-                        inquiry.hear(event)
-                    })
+        inquiry: impl Fn() -> Inquiry,
+        is_enough: impl Fn(&Evidence) -> bool,
+        patience: Duration,
+    ) -> Result<Evidence, ApiFailure> {
+        let (began, deadline) = (Instant::now(), Instant::now() + patience);
+        let evidence = self.hear(inquiry(), deadline).await?;
+        if is_enough(&evidence) || !evidence.is_whole {
+            return Ok(evidence);
+        }
+        sleep_until(began + TRANSCRIPT_LAG).await;
+        self.hear(inquiry(), deadline).await
+    }
+
+    /// Asks the transcript these questions once.
+    pub(super) async fn ask_once(&self, questions: Vec<Question>) -> Result<Evidence, ApiFailure> {
+        let deadline = Instant::now() + READ_PATIENCE;
+        self.hear(Inquiry::new(questions), deadline).await
+    }
+
+    /// A transcript that is forbidden, garbled or too long is no failure: it shows what it shows.
+    async fn hear(&self, mut inquiry: Inquiry, deadline: Instant) -> Result<Evidence, ApiFailure> {
+        let failed = ApiFailure::Unavailable(Duration::ZERO);
+        let whole = async {
+            let answer = (self.call)(self.caller.transcript()).await;
+            let (head, mut body) = answer.map_err(|_| failed)?.into_parts();
+            match head.status.as_u16() {
+                200..300 => {}
+                401 => return Err(ApiFailure::TurnedAway),
+                408 | 429 | 500.. => {
+                    return Err(ApiFailure::Unavailable(retry_after(&head.headers)));
                 }
-                Some(Err(_)) => return Ok(None),
-                None => break,
+                _ => return Ok(false),
             }
-        }
-        match read.and_then(|()| transcript.finish(|event| inquiry.hear(event))) {
-            Ok(()) => Ok(inquiry.conclude()),
-            Err(unreadable) => inquiry.verdict().map(Some).ok_or(unreadable),
-        }
+            let mut transcript = Transcript::default();
+            while let Some(frame) = body.frame().await {
+                let data = frame.map_err(|_| failed)?.into_data().unwrap_or_default();
+                let read = transcript.feed(&data, |event, at| inquiry.hear(event, at));
+                if read.is_err() || inquiry.is_answered() {
+                    return Ok(false);
+                }
+            }
+            Ok(transcript
+                .finish(|event, at| inquiry.hear(event, at))
+                .is_ok())
+        };
+        let is_whole = timeout_at(deadline, whole).await.unwrap_or(Err(failed))?;
+        Ok(inquiry.conclude(is_whole))
     }
 }
 
-/// Only the proxy can know that a request was not sent. Any other service's error leaves a doubt.
-pub(super) fn describe_failure(error: &BoxError) -> (Fate, Problem) {
-    match error.downcast_ref::<proxy::Error>() {
-        Some(error) if error.is_not_sent() => (Fate::Void, Problem::api_unreachable()),
-        _ => (Fate::Unknown, Problem::api_failed()),
-    }
+/// Logs why the inner service gave no answer, and says what to answer in its place.
+pub(crate) fn problem_for(error: &BoxError) -> Problem {
+    let causes = std::iter::successors(Some(&**error as &dyn std::error::Error), |it| it.source());
+    let cause = causes
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ");
+    // Only the proxy can know that a request was not sent.
+    #[cfg(feature = "proxy")]
+    let problem = match error.downcast_ref() {
+        Some(crate::proxy::Error::BrokenBody(_)) => return Problem::broken_body(),
+        Some(error) if error.is_not_sent() => Problem::api_unreachable(),
+        _ => Problem::api_failed(),
+    };
+    #[cfg(not(feature = "proxy"))]
+    let problem = Problem::api_failed();
+    tracing::warn!(target: "nameguard", cause, "a request got no answer");
+    problem
+}
+
+fn retry_after(headers: &HeaderMap) -> Duration {
+    let seconds = (headers.get(RETRY_AFTER)).and_then(|it| it.to_str().ok()?.parse::<u32>().ok());
+    Duration::from_secs(seconds.unwrap_or_default().into())
 }
 
 impl Reply {
@@ -177,33 +201,35 @@ impl Reply {
 
     /// Whether the API answered that there is no row.
     pub(super) fn is_null(&self) -> bool {
-        self.fate == Fate::Answered && self.row.is_none()
+        !self.is_unknown && self.row.is_none() && self.status().is_some_and(|it| it.is_success())
+    }
+
+    /// The row, or why there is none to go by.
+    pub(super) fn into_row(self) -> Result<Row, ApiFailure> {
+        self.row.ok_or(match &self.answer {
+            Ok(answer) if matches!(answer.status().as_u16(), 401 | 403) => ApiFailure::TurnedAway,
+            Ok(answer) => ApiFailure::Unavailable(retry_after(answer.headers())),
+            Err(_) => ApiFailure::Unavailable(Duration::ZERO),
+        })
     }
 
     pub(super) fn native_refusal(&self) -> Option<NativeRefusal> {
         NativeRefusal::of(self.answer.as_ref().ok()?)
     }
 
-    /// The answer to the write that this is the reply to.
-    pub(super) fn into_outcome(self) -> Outcome {
-        match self.answer {
-            Ok(answer) if self.row.is_some() => Outcome::relay(Verdict::Applied, answer),
-            Ok(answer) if self.fate == Fate::Unknown => Outcome::relay(Verdict::Unknown, answer),
-            Ok(answer) => Outcome::relay(Verdict::Forwarded, answer),
-            Err(problem) => Outcome::problem(Verdict::without_answer(self.fate), problem),
-        }
-    }
-
-    /// The answer to a write that goes no further than this read.
-    pub(super) fn into_dead_end(self) -> Outcome {
-        let problem = match self.answer {
-            Ok(answer) if self.fate == Fate::Answered || answer.status().as_u16() >= 400 => {
-                return Outcome::relay(Verdict::Forwarded, answer);
-            }
-            // A client would take a 2xx for success, and follow a redirect with its write.
-            Ok(_) => Problem::api_failed(),
-            Err(problem) => problem,
+    /// What this reply says of the write that `began` then. It landed whatever name the row shows.
+    pub(super) fn account_of(&self, mut entry: Entry, began: Instant) -> Sent {
+        entry.user = self.row.as_ref().and_then(|row| row.user);
+        entry.answer = match self.row {
+            Some(_) => Answer::Landed(Timestamp::default()),
+            None if self.is_unknown => Answer::Missing,
+            None => Answer::Rejected,
         };
-        Outcome::problem(Verdict::Unavailable, problem.before_sending())
+        Sent {
+            entry,
+            row: self.row.as_ref().map(|row| row.id.clone()),
+            began,
+            answered: Instant::now(),
+        }
     }
 }

@@ -1,9 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use super::lease::Leases;
-use super::{Clock, Guard, Mode, NameGuard};
+use super::service::NameGuard;
+use super::state::{Guard, Mode};
 use crate::agenta::LegacyAgent;
 use crate::store::Store;
 
@@ -29,11 +28,10 @@ impl NameGuardLayer {
             store,
             mode: Mode::default(),
             legacy_agent: LegacyAgent::default(),
-            clock: Arc::new(SystemTime::now),
         }
     }
 
-    /// Finishes the guarded writes, and settles once more whatever is watched or queued.
+    /// Finishes the guarded writes, and looks once more at each session that is being watched.
     ///
     /// Call it after the server has stopped accepting requests, and with a time limit: it waits for
     /// an API that stalls and for a store that is down.
@@ -66,7 +64,6 @@ pub struct Builder {
     store: Arc<dyn Store>,
     mode: Mode,
     legacy_agent: LegacyAgent,
-    clock: Clock,
 }
 
 impl Builder {
@@ -83,25 +80,9 @@ impl Builder {
         }
     }
 
-    /// Replaces the wall clock, for tests that run under paused time.
-    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        Self {
-            clock: Arc::new(clock),
-            ..self
-        }
-    }
-
     /// Makes the layer. It needs no runtime until its first request.
     pub fn build(self) -> NameGuardLayer {
-        let guard = Guard {
-            mode: self.mode,
-            legacy_agent: self.legacy_agent,
-            clock: self.clock,
-            leases: Leases::new(self.store),
-            watchers: Default::default(),
-            tasks: Default::default(),
-            draining: Default::default(),
-        };
+        let guard = Guard::new(self.store, self.mode, self.legacy_agent);
         NameGuardLayer {
             guard: Arc::new(guard),
         }

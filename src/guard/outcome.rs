@@ -1,15 +1,13 @@
 //! How a header write ended: its answer, its `nameguard` header, and its one log event.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::Response;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
-use super::debt::Fate;
+use super::api::Reply;
 use super::telemetry;
-use crate::agenta::envelope::{self, Problem};
-use crate::naming::{Author, Record, Refusal};
+use crate::agenta::Problem;
+use crate::naming::Author;
 
 const VERDICT_HEADER: HeaderName = HeaderName::from_static("nameguard");
 
@@ -34,14 +32,6 @@ pub(super) enum Verdict {
 }
 
 impl Verdict {
-    pub(super) fn without_answer(fate: Fate) -> Self {
-        if fate == Fate::Void {
-            Self::Unavailable
-        } else {
-            Self::Unknown
-        }
-    }
-
     fn as_str(self) -> &'static str {
         match self {
             Self::Applied => "applied",
@@ -62,8 +52,8 @@ pub(super) struct Outcome<B = Bytes> {
     pub(super) response: Response<B>,
 }
 
-impl Outcome {
-    pub(super) fn relay(verdict: Verdict, response: Response<Bytes>) -> Self {
+impl<B> Outcome<B> {
+    pub(super) fn relay(verdict: Verdict, response: Response<B>) -> Self {
         Self {
             verdict,
             code: None,
@@ -71,71 +61,126 @@ impl Outcome {
         }
     }
 
-    pub(super) fn refusal(refusal: Refusal, record: &Record, can_replace: bool) -> Self {
-        let response = envelope::refuse(refusal, record, can_replace);
-        Self {
-            verdict: Verdict::Refused,
-            code: Some(envelope::code_of(refusal)),
-            response,
-        }
-    }
-
-    pub(super) fn report(
-        self,
-        id: &RequestId,
-        session: &str,
-        author: Author,
-        took: Duration,
-    ) -> Response<Bytes> {
-        let source = match author {
-            Author::Person => "person",
-            Author::Browser => "unproven",
-            Author::Automatic(_) => "automatic",
-        };
-        telemetry::write_took(took);
-        self.emit(id, Some(session), source)
+    pub(super) fn into_response(mut self) -> Response<B> {
+        let verdict = HeaderValue::from_static(self.verdict.as_str());
+        self.response.headers_mut().insert(VERDICT_HEADER, verdict);
+        self.response
     }
 }
 
-impl<B: From<Bytes>> Outcome<B> {
-    pub(super) fn problem(verdict: Verdict, problem: Problem) -> Self {
+impl<B: From<Bytes>> From<Problem> for Outcome<B> {
+    fn from(problem: Problem) -> Self {
+        let verdict = match problem.status.is_client_error() {
+            true => Verdict::Rejected,
+            false if problem.may_take_effect() => Verdict::Unknown,
+            false => Verdict::Unavailable,
+        };
         Self {
             verdict,
             code: Some(problem.code),
             response: problem.into_response(),
         }
     }
+}
 
-    pub(super) fn report_unjudged(self, id: &RequestId) -> Response<B> {
-        self.emit(id, None, "none")
+impl Outcome {
+    /// The API's reply to the caller's own write.
+    pub(super) fn of_write(reply: Reply) -> Self {
+        match reply.answer {
+            Ok(answer) if reply.row.is_some() => Self::relay(Verdict::Applied, answer),
+            Ok(answer) if reply.is_unknown => Self::relay(Verdict::Unknown, answer),
+            Ok(answer) => Self::relay(Verdict::Forwarded, answer),
+            Err(problem) => problem.into(),
+        }
     }
 
-    fn emit(self, id: &RequestId, session: Option<&str>, source: &'static str) -> Response<B> {
-        let (verdict, code, status) = (
-            self.verdict.as_str(),
-            self.code,
-            self.response.status().as_u16(),
-        );
-        tracing::info!(target: "nameguard", request_id = id.0.as_str(), session, source, verdict, code, status, "verdict");
-        telemetry::verdict(verdict, source, code.unwrap_or("none"));
-        self.into_response()
+    /// The answer to a write that goes no further than its read.
+    pub(super) fn of_read(reply: Reply) -> Self {
+        let is_null = reply.is_null();
+        let problem = match reply.answer {
+            // Agenta's errors are JSON. This is a framework's, about a handler that wants a body.
+            Ok(answer)
+                if matches!(answer.status().as_u16(), 400 | 405 | 415 | 422)
+                    && !answer.body().starts_with(b"{") =>
+            {
+                let problem = Problem::misconfigured();
+                tracing::error!(target: "nameguard", "{} {}", problem.message, problem.next_step);
+                return problem.into();
+            }
+            Ok(answer) if is_null || answer.status().as_u16() >= 400 => {
+                return Self::relay(Verdict::Forwarded, answer);
+            }
+            // A client would take a 2xx for success, and follow a redirect with its write.
+            Ok(_) => Problem::api_failed(),
+            Err(problem) => problem,
+        };
+        problem.before_sending().into()
+    }
+}
+
+/// What the verdict's log line says beside the outcome.
+#[derive(Default)]
+pub(super) struct Report {
+    request_id: String,
+    pub(super) session: Option<String>,
+    pub(super) project: Option<String>,
+    pub(super) author: Option<Author>,
+    pub(super) reason: Option<&'static str>,
+    /// The code that the write would have got, were the guard not only observing.
+    pub(super) would_refuse: Option<&'static str>,
+    cors: Cors,
+}
+
+impl Report {
+    /// Takes the caller's `X-Request-Id`, or else makes a random one.
+    pub(super) fn new(request: &HeaderMap) -> Self {
+        let given = request.get("x-request-id").and_then(|id| id.to_str().ok());
+        let given = given.filter(|id| (1..=128).contains(&id.len()));
+        Self {
+            request_id: given.map_or_else(|| format!("{:016x}", fastrand::u64(..)), str::to_owned),
+            ..Self::default()
+        }
     }
 
-    pub(super) fn into_response(mut self) -> Response<B> {
-        self.response.headers_mut().insert(
-            VERDICT_HEADER,
-            HeaderValue::from_static(self.verdict.as_str()),
+    pub(super) fn note_cors(&mut self, answer: &HeaderMap) {
+        self.cors = Cors::of(answer);
+    }
+
+    pub(super) fn conclude<B>(&self, mut outcome: Outcome<B>) -> Response<B> {
+        if self.would_refuse.is_some() {
+            (outcome.verdict, outcome.code) = (Verdict::WouldRefuse, self.would_refuse);
+        }
+        self.cors.apply_to(outcome.response.headers_mut());
+        let source = match self.author {
+            Some(Author::Person) => "person",
+            Some(Author::Automatic) => "automatic",
+            Some(Author::Unproven) => "unproven",
+            None => "none",
+        };
+        let (verdict, code) = (outcome.verdict.as_str(), outcome.code);
+        tracing::info!(
+            target: "nameguard",
+            request_id = self.request_id,
+            session = self.session,
+            source,
+            verdict,
+            code,
+            status = outcome.response.status().as_u16(),
+            project = self.project,
+            reason = self.reason,
+            "verdict"
         );
-        self.response
+        telemetry::verdicts_of(verdict, source, code.unwrap_or("none")).increment(1);
+        outcome.into_response()
     }
 }
 
 /// The API's CORS headers, which let a browser read the gateway's own answers too.
 #[derive(Default)]
-pub(super) struct Cors(Vec<(HeaderName, HeaderValue)>);
+struct Cors(Vec<(HeaderName, HeaderValue)>);
 
 impl Cors {
-    pub(super) fn of(answer: &HeaderMap) -> Self {
+    fn of(answer: &HeaderMap) -> Self {
         if !answer.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
             return Self::default();
         }
@@ -149,24 +194,11 @@ impl Cors {
         )
     }
 
-    pub(super) fn apply_to(&self, answer: &mut HeaderMap) {
+    fn apply_to(&self, answer: &mut HeaderMap) {
         if !self.0.is_empty() && !answer.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
             for (name, value) in &self.0 {
                 answer.append(name, value.clone());
             }
         }
-    }
-}
-
-/// The caller's `X-Request-Id`, or else a random one.
-pub(super) struct RequestId(String);
-
-impl RequestId {
-    pub(super) fn of(headers: &HeaderMap) -> Self {
-        let given = headers
-            .get("x-request-id")
-            .and_then(|id| id.to_str().ok())
-            .filter(|id| (1..=128).contains(&id.len()));
-        Self(given.map_or_else(|| format!("{:016x}", fastrand::u64(..)), str::to_owned))
     }
 }

@@ -7,18 +7,21 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use futures_util::future::{BoxFuture, Either, MapOk};
 use futures_util::{FutureExt, TryFutureExt};
-use http::{Request, Response};
+use http::request::Parts;
+use http::{HeaderValue, Request, Response};
 use http_body_util::BodyExt;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::timeout;
 use tower::{BoxError, Service, ServiceExt};
+use tracing::Instrument;
 
-use super::api::{Api, describe_failure};
-use super::outcome::{Outcome, RequestId, Verdict};
-use super::write::{CALLERS_PATIENCE, Write};
-use super::{Body, Guard};
-use crate::agenta::envelope::Problem;
-use crate::agenta::{BODY_LIMIT, Rename, is_header_write};
-use crate::proxy::strip_hop_by_hop;
+use super::api::{Api, CALLERS_PATIENCE, problem_for};
+use super::body::Body;
+use super::budget::{Stage, Ticket};
+use super::outcome::{Outcome, Report, Verdict};
+use super::state::Guard;
+use super::write::Write;
+use crate::agenta::{BODY_LIMIT, Caller, Problem, Rename, head_size, is_header_write};
+use crate::hop_by_hop::strip_hop_by_hop;
 
 const BODY_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -64,62 +67,100 @@ where
         // Gives back whatever `poll_ready` reserved: each of the guard's calls waits its own turn.
         self.inner = self.inner.clone();
         let Self { inner, guard } = self.clone();
-
-        let answer = async move {
-            let request_id = RequestId::of(request.headers());
-            let (mut head, mut body) = request.into_parts();
-            strip_hop_by_hop(&mut head.headers);
-            let mut bytes = Bytes::new();
-            let parsed = read_body(&mut body, &mut bytes)
-                .await
-                .and_then(|()| Rename::parse(&mut head, &bytes, guard.legacy_agent));
-            let unjudged = match parsed {
-                Ok(Some((caller, rename))) => {
-                    let write = Write::new(guard.clone(), rename, request_id);
-                    let api = Api::new(inner, caller);
-                    return see_through(&guard, write, api).await.map(Body::from);
-                }
-                Err(problem) if guard.enforces() => {
-                    return Outcome::problem(Verdict::Rejected, problem)
-                        .report_unjudged(&request_id);
-                }
-                Err(problem) => (Verdict::WouldRefuse, Some(problem.code)),
-                Ok(None) => (Verdict::Forwarded, None),
-            };
-            let outcome = match inner
-                .oneshot(Request::from_parts(head, Body::resumed(bytes, body)))
-                .await
-            {
-                Ok(response) => Outcome {
-                    verdict: unjudged.0,
-                    code: unjudged.1,
-                    response: response.map(Body::new),
-                },
-                Err(error) => {
-                    let (fate, problem) = describe_failure(&error.into());
-                    Outcome::problem(Verdict::without_answer(fate), problem)
-                }
-            };
-            outcome.report_unjudged(&request_id)
-        };
-        Either::Right(answer.map(Ok).boxed())
+        Either::Right(answer(inner, guard, request).map(Ok).boxed())
     }
 }
 
+async fn answer<S, B, R>(inner: S, guard: Arc<Guard>, request: Request<B>) -> Response<Body<R>>
+where
+    S: Service<Request<Body<B>>, Response = Response<R>, Error: Into<BoxError>, Future: Send>,
+    S: Clone + Send + Sync + 'static,
+    B: http_body::Body<Data = Bytes> + Send + Unpin + 'static,
+    R: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    let mut report = Report::new(request.headers());
+    let (mut head, mut body) = request.into_parts();
+    strip_hop_by_hop(&mut head.headers);
+    let mut bytes = Bytes::new();
+    let outcome = match admit(&guard, &head, &mut body, &mut bytes).await {
+        Ok((caller, Some(rename), ticket)) => {
+            drop((head, body, bytes));
+            let write = Write::new(
+                guard.clone(),
+                Api::new(inner, caller),
+                rename,
+                ticket,
+                report,
+            );
+            return see_through(&guard, write).await.map(Body::from);
+        }
+        Err(problem) if guard.enforces() => problem.into(),
+        unjudged => {
+            let problem = unjudged.as_ref().err();
+            report.would_refuse = problem
+                .filter(|it| it.status.is_client_error())
+                .map(|it| it.code);
+            let request = Request::from_parts(head, Body::resumed(bytes, body));
+            match inner.oneshot(request).await {
+                Ok(response) => Outcome::relay(Verdict::Forwarded, response.map(Body::new)),
+                Err(error) => problem_for(&error.into()).into(),
+            }
+        }
+    };
+    let mut response = report.conclude(outcome);
+    // Tells `nameguard check`, whose probe is never judged, what the live gateway does.
+    let mode = HeaderValue::from_static(guard.mode.as_str());
+    response.headers_mut().insert("nameguard-mode", mode);
+    response
+}
+
+/// Makes room for a header write and reads it. It is no rename if it sets no name.
+async fn admit<B>(
+    guard: &Guard,
+    head: &Parts,
+    body: &mut B,
+    bytes: &mut Bytes,
+) -> Result<(Caller, Option<Rename>, Ticket), Problem>
+where
+    B: http_body::Body<Data = Bytes> + Unpin,
+{
+    let caller = Caller::of(head);
+    let length = body.size_hint().exact().unwrap_or(u64::MAX);
+    let size = head_size(head) + length.min(BODY_LIMIT as u64) as usize;
+    let ticket = guard.budget.admit(size, false).or_else(|| {
+        let fingerprint = guard.accepted.fingerprint(caller.as_ref().ok()?);
+        guard.accepted.project_of(fingerprint)?;
+        guard.budget.admit(size, true)
+    });
+    let ticket = ticket.ok_or_else(Problem::overloaded)?;
+    read_body(body, bytes, &ticket).await?;
+    ticket.reach(Stage::Waiting);
+    Ok((caller?, Rename::parse(&head.headers, bytes)?, ticket))
+}
+
 /// Runs the write in a task of its own, which neither a hang-up nor the 504 cancels.
-async fn see_through(guard: &Guard, write: Write, api: Api) -> Response<Bytes> {
-    let deadline = write.started + CALLERS_PATIENCE;
-    let problem = match timeout_at(deadline, guard.tasks.spawn(write.run(api))).await {
+async fn see_through(guard: &Guard, write: Write) -> Response<Bytes> {
+    struct Present(Arc<Ticket>);
+
+    impl Drop for Present {
+        fn drop(&mut self) {
+            self.0.reach(Stage::CallerGone);
+        }
+    }
+
+    let _caller = Present(write.ticket.clone());
+    let task = guard.tasks.spawn(write.run().in_current_span());
+    let problem = match timeout(CALLERS_PATIENCE, task).await {
         Ok(Ok(response)) => return response,
         Ok(Err(_panicked)) => Problem::api_failed(),
         Err(_elapsed) => Problem::api_timeout(),
     };
     // The task reports the verdict, once there is one.
-    Outcome::problem(Verdict::Unknown, problem).into_response()
+    Outcome::from(problem).into_response()
 }
 
 /// Leaves what it has read in `bytes` even when it gives up, so that observing loses nothing.
-async fn read_body<B>(body: &mut B, bytes: &mut Bytes) -> Result<(), Problem>
+async fn read_body<B>(body: &mut B, bytes: &mut Bytes, ticket: &Ticket) -> Result<(), Problem>
 where
     B: http_body::Body<Data = Bytes> + Unpin,
 {
@@ -138,9 +179,10 @@ where
         }
         Err(Problem::too_large())
     };
-    let result = timeout(BODY_PATIENCE, read)
-        .await
-        .unwrap_or_else(|_| Err(Problem::body_incomplete()));
+    let result = match ticket.unless_shed(timeout(BODY_PATIENCE, read)).await {
+        Some(read) => read.unwrap_or_else(|_elapsed| Err(Problem::body_incomplete())),
+        None => Err(Problem::overloaded()),
+    };
     *bytes = buffer.freeze();
     result
 }

@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
-use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics::{
+    Counter, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+};
+
+use crate::agenta::REFUSAL_CODES;
 
 const VERDICTS: &str = "nameguard_verdicts_total";
 const WRITE_SECONDS: &str = "nameguard_write_duration_seconds";
-const LEASE_WAIT_SECONDS: &str = "nameguard_lease_wait_seconds";
+const LOCK_WAIT_SECONDS: &str = "nameguard_lease_wait_seconds";
 
 pub(super) const TAKEOVERS: &str = "nameguard_lease_takeovers_total";
-pub(super) const DOUBTS: &str = "nameguard_doubts_total";
-pub(super) const UNDOS: &str = "nameguard_undos_total";
-pub(super) const UNDO_FAILURES: &str = "nameguard_undo_failures_total";
+pub(super) const UNANSWERED: &str = "nameguard_doubts_total";
+pub(super) const PUT_BACKS: &str = "nameguard_undos_total";
+pub(super) const PUT_BACK_FAILURES: &str = "nameguard_undo_failures_total";
 pub(super) const UNSEEN: &str = "nameguard_unseen_changes_total";
 pub(super) const NO_TRANSCRIPT: &str = "nameguard_unreadable_transcripts_total";
 pub(super) const STORE_ERRORS: &str = "nameguard_store_errors_total";
@@ -28,21 +32,23 @@ pub fn describe() {
         "Time from a rename's body to its verdict, the API's time included."
     );
     describe_histogram!(
-        LEASE_WAIT_SECONDS,
-        "Waits for a session's lease that another write held."
+        LOCK_WAIT_SECONDS,
+        "Waits for a session's lock that another write held."
     );
+    let _ = (histogram!(WRITE_SECONDS), histogram!(LOCK_WAIT_SECONDS));
+    start_verdicts();
     for (name, help) in [
         (
             TAKEOVERS,
-            "Leases taken from a holder that had not released them.",
+            "Locks taken from a holder that had not released them.",
         ),
         (
-            DOUBTS,
-            "Writes that were left without an answer or a commit, and may land at any time.",
+            UNANSWERED,
+            "Writes that were left without an answer, and may land at any time.",
         ),
-        (UNDOS, "Names put back after a write landed late."),
+        (PUT_BACKS, "Names put back after a write landed late."),
         (
-            UNDO_FAILURES,
+            PUT_BACK_FAILURES,
             "Attempts to put a name back that the API did not confirm.",
         ),
         (
@@ -51,7 +57,7 @@ pub fn describe() {
         ),
         (
             NO_TRANSCRIPT,
-            "Names that stayed unproven because no user message could be read.",
+            "Names that stayed unproven because the transcript gave no verdict.",
         ),
         (STORE_ERRORS, "Calls to the store that failed or timed out."),
         (DROPPED, "Repairs given up because the queue was full."),
@@ -74,20 +80,55 @@ pub fn describe() {
     }
 }
 
+/// A series that first appears at 1 has no increase, so each process's first refusal would be lost.
+fn start_verdicts() {
+    const WRITERS: &[&str] = &["person", "automatic", "unproven"];
+    const ANYONE: &[&str] = &["person", "automatic", "unproven", "none"];
+    let unjudged = ["invalid_request", "body_too_large", "body_incomplete"];
+    let api = ["api_failed", "api_timeout", "api_unreachable"];
+    let gateway = [
+        "store_unavailable",
+        "session_busy",
+        "transcript_unavailable",
+        "misconfigured",
+    ];
+    let series: [(&[&str], &[&str], &[&str]); 8] = [
+        (&["applied", "unrecorded"], WRITERS, &["none"]),
+        (&["forwarded", "unknown"], ANYONE, &["none"]),
+        (&["refused", "would-refuse"], &["automatic"], &REFUSAL_CODES),
+        (&["rejected", "would-refuse"], &["none"], &unjudged),
+        (&["unknown"], ANYONE, &api[..2]),
+        (&["unavailable"], ANYONE, &api),
+        (&["unavailable"], ANYONE, &["overloaded"]),
+        (&["unavailable"], WRITERS, &gateway),
+    ];
+    for (verdicts, sources, codes) in series {
+        for verdict in verdicts {
+            for source in sources {
+                (codes.iter()).for_each(|code| verdicts_of(verdict, source, code).increment(0));
+            }
+        }
+    }
+}
+
 pub(super) fn count(name: &'static str) {
     counter!(name).increment(1);
 }
 
-pub(super) fn verdict(verdict: &'static str, source: &'static str, code: &'static str) {
-    counter!(VERDICTS, "verdict" => verdict, "source" => source, "code" => code).increment(1);
+pub(super) fn verdicts_of(
+    verdict: &'static str,
+    source: &'static str,
+    code: &'static str,
+) -> Counter {
+    counter!(VERDICTS, "verdict" => verdict, "source" => source, "code" => code)
 }
 
 pub(super) fn write_took(time: Duration) {
     histogram!(WRITE_SECONDS).record(time);
 }
 
-pub(super) fn lease_took(time: Duration) {
-    histogram!(LEASE_WAIT_SECONDS).record(time);
+pub(super) fn lock_took(time: Duration) {
+    histogram!(LOCK_WAIT_SECONDS).record(time);
 }
 
 /// Holds a gauge one higher for as long as it lives.

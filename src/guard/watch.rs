@@ -1,174 +1,219 @@
-//! Settles in the background: after a store outage, and while a write in doubt could still land.
+//! The watcher, which goes on where a write left something open or unknown.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Guard;
-use super::api::Api;
-use super::debt::Debt;
-use super::lease::{Manner, Setback, lock};
-use super::settle::{Settled, settle};
+use super::api::{Api, ApiFailure};
+use super::budget::Ticket;
+use super::held::{Full, Handover, Key};
+use super::open::OpenJournal;
+use super::repair::{Failure, prove, repair};
+use super::state::Guard;
+use super::storage::StoreFailure;
 use super::telemetry::{self, Raised};
-use super::turn::Context;
+use crate::naming::{Answer, Journal, Question, Writer};
 
 /// How long a session is watched once the store knows all that its watcher does.
 const WATCH: Duration = Duration::from_secs(2 * 60);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-/// Leaves time to put a name back within five seconds of its loss.
-const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+/// Puts a name back within five seconds of its loss, in under 30 reads.
+const LONGEST_PAUSE: Duration = Duration::from_millis(4750);
+/// By then an auto-title's message has usually reached the transcript.
+const FIRST_QUESTION: Duration = Duration::from_millis(700);
 
-/// How many watchers may run at once.
-const LIMIT: usize = 10_000;
-/// Spares the API a stampede when the store comes back.
-const CONCURRENT_ROUNDS: usize = 256;
-
-/// A session id, and the kind of debt. Callers that the API turned away leave only lesser kinds,
-/// so they can neither take a claim's room nor put their credential in its place.
-type Key = (String, Kind);
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Kind {
-    Claim { project: String },
-    Doubt,
-    Void,
+/// Whether a name in this journal is at risk, or could come to be.
+pub(super) fn needs_watching(journal: &Journal) -> bool {
+    is_at_risk(journal) || journal.unanswered().next().is_some()
 }
 
-/// A debt, and the credential to pay it with. The credential lives nowhere else.
-struct Watch {
-    api: Api,
-    debt: Debt,
+fn is_at_risk(journal: &Journal) -> bool {
+    journal.is_contested() || questions(journal).iter().any(is_urgent)
 }
 
-pub(super) struct Watchers {
-    /// One entry for each running watcher, holding what was handed to it since its last round.
-    inboxes: Mutex<HashMap<Key, Option<Watch>>>,
-    rounds: Semaphore,
+/// The browsers' names that may be auto-titles. A found name can wait for an automatic write.
+fn questions(journal: &Journal) -> Vec<Question> {
+    let mut questions = journal.questions();
+    questions.retain(|question| question.writer != Writer::Found);
+    questions
 }
 
-impl Default for Watchers {
-    fn default() -> Self {
-        Self {
-            inboxes: Mutex::default(),
-            rounds: Semaphore::new(CONCURRENT_ROUNDS),
-        }
-    }
+fn is_urgent(question: &Question) -> bool {
+    question.over_protected.is_some()
 }
 
-impl Watch {
-    fn merge(mut self, other: Self) -> Self {
-        if self.debt.merge(other.debt) {
-            self.api = other.api;
-        }
-        self
-    }
-}
-
-/// Hands a debt to its session's watcher, starting one if there is none.
-pub(super) fn hand_over(guard: &Arc<Guard>, api: Api, debt: Debt) {
-    let (kind, room) = match &debt.claim {
-        Some(claim) => (
-            Kind::Claim {
-                project: claim.row.project.clone(),
-            },
-            LIMIT,
-        ),
-        None if debt.is_void() => (Kind::Void, LIMIT / 10),
-        None => (Kind::Doubt, LIMIT / 2),
-    };
-    let key = (api.caller.session().to_owned(), kind);
-    let watch = Watch { api, debt };
-
-    let mut inboxes = lock(&guard.watchers.inboxes);
-    let running = inboxes.len();
-    match inboxes.entry(key) {
-        Entry::Occupied(mut inbox) => {
-            let inbox = inbox.get_mut();
-            *inbox = Some(match inbox.take() {
-                Some(waiting) => waiting.merge(watch),
-                None => watch,
-            });
-        }
-        Entry::Vacant(inbox) if running < room => {
+/// Gives what a write knows to its session's watcher, starting one if there is none.
+pub(super) fn hand_over(guard: &Arc<Guard>, project: &str, handover: Handover) {
+    let key = (handover.api.caller.session().to_owned(), project.to_owned());
+    let matters = (handover.unstored.as_ref())
+        .is_some_and(|it| it.entry.answer != Answer::Rejected)
+        || handover.journal.as_ref().is_some_and(is_at_risk);
+    match guard.held.hold(&key, handover) {
+        Ok(Some(wake)) => drop(
             guard
                 .tasks
-                .spawn(keep_watch(guard.clone(), inbox.key().clone(), watch));
-            inbox.insert(None);
-        }
-        // At worst, a doubt lasts until it expires.
-        Entry::Vacant(inbox) if inbox.key().1 == Kind::Void => {}
-        Entry::Vacant(inbox) => {
+                .spawn(Watcher::new(guard.clone(), key).run(wake)),
+        ),
+        Err(Full) if matters => {
             telemetry::count(telemetry::DROPPED);
-            tracing::error!(target: "nameguard", session = inbox.key().0, "the repair queue is full; dropping a repair");
+            tracing::error!(target: "nameguard", session = key.0, "the repair queue is full; dropping a repair");
         }
+        Ok(None) | Err(Full) => {}
     }
 }
 
-async fn keep_watch(guard: Arc<Guard>, key: Key, mut watch: Watch) {
-    let _watching = Raised::new(telemetry::WATCHERS);
-    // Both start again whenever the watcher is handed something new.
-    let mut pause = SHORTEST_PAUSE;
-    let mut until = None;
-    let queued = |waiting: bool| {
-        (waiting && key.1 != Kind::Void).then(|| Raised::new(telemetry::OUTAGE_QUEUE))
-    };
-    let mut _queued = queued(watch.debt.is_unrecorded());
-    loop {
-        if guard
-            .draining
-            .run_until_cancelled(sleep(pause))
-            .await
-            .is_none()
-        {
-            sleep(SHORTEST_PAUSE).await;
-        }
-        pause = LONGEST_PAUSE.min(2 * pause);
-        let handed = lock(&guard.watchers.inboxes)
-            .get_mut(&key)
-            .and_then(Option::take);
-        if let Some(handed) = handed {
-            (watch, pause, until) = (watch.merge(handed), SHORTEST_PAUSE, None);
-        }
-
-        watch.debt.vigilant = true;
-        let settled = {
-            let _round = guard.watchers.rounds.acquire().await;
-            let place = guard.leases.line_up(&key.0);
-            settle(
-                Context {
-                    guard: &guard,
-                    api: &watch.api,
-                    place: &place,
-                },
-                &mut watch.debt,
-                Manner::Wait,
-            )
-            .await
-        };
-        let now = Instant::now();
-        let done = match settled {
-            Ok(Settled::TurnedAway) | Err(Setback::Unreadable) => true,
-            _ if key.1 == Kind::Void => settled.is_ok() || guard.draining.is_cancelled(),
-            Ok(_) => {
-                watch.debt.is_paid()
-                    || guard.draining.is_cancelled()
-                    || now >= *until.get_or_insert(now + WATCH)
+/// Hands over an unanswered write once a read has named its project. Until then the caller may be
+/// a stranger, so it stays within the budget for those.
+pub(super) async fn hand_over_when_accepted(
+    guard: Arc<Guard>,
+    handover: Handover,
+    ticket: Arc<Ticket>,
+) {
+    let project = async {
+        let mut pause = SHORTEST_PAUSE;
+        while pause < WATCH {
+            sleep(pause).await;
+            match handover.api.read().await.into_row() {
+                Ok(row) => return Some(row.project),
+                Err(ApiFailure::Unavailable(wait)) => pause = wait.max(2 * pause),
+                Err(ApiFailure::TurnedAway) => break,
             }
-            // What the store has never heard of is kept for as long as the outage lasts.
-            Err(_) => until.is_some_and(|until| now >= until),
-        };
-        _queued = queued(settled.is_err() && until.is_none());
+        }
+        None
+    };
+    let project = ticket.unless_shed(guard.draining.run_until_cancelled(project));
+    if let Some(project) = project.await.flatten().flatten() {
+        hand_over(&guard, &project, handover);
+    }
+}
 
-        if done {
-            let mut inboxes = lock(&guard.watchers.inboxes);
-            if inboxes.get(&key).is_some_and(Option::is_none) {
-                inboxes.remove(&key);
+struct Watcher {
+    guard: Arc<Guard>,
+    key: Key,
+    /// When it last had news, or something that the store did not.
+    since: Instant,
+    pause: Duration,
+    next_question: Instant,
+    /// The end of the API's `Retry-After`.
+    hold_off: Instant,
+    is_at_risk: bool,
+}
+
+impl Watcher {
+    fn new(guard: Arc<Guard>, key: Key) -> Self {
+        let now = Instant::now();
+        Self {
+            guard,
+            key,
+            since: now,
+            pause: SHORTEST_PAUSE,
+            next_question: now,
+            hold_off: now,
+            is_at_risk: true,
+        }
+    }
+
+    async fn run(mut self, wake: Arc<Notify>) {
+        let _watching = Raised::new(telemetry::WATCHERS);
+        let guard = self.guard.clone();
+        loop {
+            self.rest(&wake).await;
+            let is_draining = guard.draining.is_cancelled();
+            let outcome = self.look().await;
+            let has_unstored = guard.held.has_unstored(&self.key);
+            if has_unstored {
+                self.since = Instant::now();
+            }
+            let cause = match outcome {
+                Ok(false) => None,
+                Err(StoreFailure::Unreadable(_)) => Some("the stored session cannot be read"),
+                // What the store has never heard of is kept for as long as the outage lasts.
+                _ if has_unstored => continue,
+                _ if is_draining => Some("the gateway is stopping"),
+                Ok(true) if guard.held.caller(&self.key).is_none() => {
+                    Some("the API accepts none of its credentials")
+                }
+                _ if self.since.elapsed() >= WATCH => Some("two minutes have passed"),
+                _ => continue,
+            };
+            if guard.held.release(&self.key) {
+                if let Some(cause) = cause.filter(|_| self.is_at_risk) {
+                    tracing::warn!(target: "nameguard", session = self.key.0, cause, "gave up watching a session");
+                }
                 return;
             }
         }
+    }
+
+    /// Backs off, and starts afresh whenever a write hands something over.
+    async fn rest(&mut self, wake: &Notify) {
+        let began = Instant::now();
+        tokio::select! {
+            biased;
+            () = self.guard.draining.cancelled() => {}
+            () = wake.notified() => {}
+            () = sleep(self.pause) => {}
+        }
+        sleep_until(began + SHORTEST_PAUSE).await;
+        if self.guard.held.take_news(&self.key) {
+            (self.since, self.pause) = (began, SHORTEST_PAUSE);
+            self.next_question = began + FIRST_QUESTION;
+        }
+        self.pause = LONGEST_PAUSE.min(2 * self.pause);
+    }
+
+    /// Stores what is held, and does what the journal calls for. Returns whether to go on.
+    async fn look(&mut self) -> Result<bool, StoreFailure> {
+        let (guard, key) = (self.guard.clone(), self.key.clone());
+        let _turn = guard.held.turns.acquire().await;
+        let mut open = OpenJournal::load(&guard.storage, &key.0, &key.1).await?;
+        let unstored = guard.held.tell(&key, &mut open);
+        open.commit().await?;
+        guard.held.update(&key, &open.journal, &unstored);
+
+        while let Some(api) = guard
+            .held
+            .caller(&key)
+            .filter(|_| self.hold_off <= Instant::now())
+        {
+            let attended = async {
+                let asked = self.ask(&api, &mut open).await;
+                // A name that is known to be wrong must not wait for a failing transcript.
+                if guard.enforces() && open.journal.is_contested() {
+                    repair(&guard, &api, &mut open).await?;
+                }
+                asked
+            };
+            match attended.await {
+                Ok(()) => break,
+                Err(Failure::Api(ApiFailure::TurnedAway)) => guard.held.drop_caller(&key, &api),
+                Err(Failure::Api(ApiFailure::Unavailable(wait))) => {
+                    self.hold_off = Instant::now() + wait;
+                    break;
+                }
+                Err(Failure::Store(failure)) => return Err(failure),
+            }
+        }
+        guard.held.update(&key, &open.journal, &[]);
+        self.is_at_risk = guard.enforces() && is_at_risk(&open.journal);
+        Ok(needs_watching(&open.journal) || !questions(&open.journal).is_empty())
+    }
+
+    /// Asks at every look while a protected name is displaced, and ever more rarely otherwise.
+    async fn ask(&mut self, api: &Api, open: &mut OpenJournal) -> Result<(), Failure> {
+        let (questions, now) = (questions(&open.journal), Instant::now());
+        let is_due = now >= self.next_question || self.guard.draining.is_cancelled();
+        if questions.is_empty() || !is_due {
+            return Ok(());
+        }
+        let is_urgent = questions.iter().any(is_urgent);
+        let evidence = api.ask_once(questions).await?;
+        if !is_urgent {
+            self.next_question = now + 2 * self.since.elapsed();
+        }
+        prove(open, &evidence);
+        Ok(open.commit().await?)
     }
 }

@@ -1,239 +1,295 @@
-//! What a session's transcript says about who chose an unproven name.
+//! What a session's transcript says about who chose a name.
+//!
+//! A verdict needs evidence. A record that lost its text is none, nor is one that may be on its way.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use super::name::{is_title_of, trim};
-use super::{Origin, Source};
+use super::entry::{Entry, Proof, Writer};
+use super::name::trim;
+use super::time::Timestamp;
+use super::title::{is_full_length, is_title_of};
+
+/// How long before its title a message may have been recorded: the title can be held up on its way.
+const TITLE_DELAY: Duration = Duration::from_secs(30);
 
 /// What matters in one record of a transcript.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Event {
-    /// The text of a user's message.
-    Message(String),
+pub(crate) enum Event {
+    /// A user's message.
+    Message {
+        /// Each text that a title could be made from. There are none in a message of attachments.
+        texts: Vec<String>,
+        /// Whether the record lost the start of the text.
+        is_cut: bool,
+    },
     /// The agent called `rename_session`.
     Rename {
         /// The tool call's id.
         call: String,
         /// The name that it asked for.
         name: String,
+        /// Whether it brought a pair or a marker.
+        is_authorized: bool,
     },
     /// Any tool call ended.
     Result {
         /// The tool call's id.
         call: String,
-        /// How.
+        /// How, if it was a rename.
         outcome: Outcome,
     },
 }
 
-/// How a tool call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It ran.
-    Succeeded,
-    /// It failed, or was denied or deferred.
-    Failed,
-    /// It was refused because a person controlled the name.
-    Refused,
-    /// It was refused only because the transcript could not be read then.
-    RefusedUnproven,
+/// How a rename ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    /// The API wrote the name.
+    Ran,
+    /// It was denied, deferred or turned down.
+    NotRun,
+    /// It got no answer to go by.
+    Unknown,
+    /// A guard refused it.
+    Refused {
+        /// The name that was kept, unless the record was cut before it.
+        kept: Option<String>,
+        /// Whether the guard knew that a person had chosen that name.
+        is_certain: bool,
+    },
 }
 
-/// Judges one name by a transcript, which it hears in order, keeping none of its text.
+/// Who wrote one entry, with what has been heard on that so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Question {
+    /// The entry's id.
+    pub(crate) id: u64,
+    /// A legacy browser, or found.
+    pub(crate) writer: Writer,
+    /// When the protected name that the entry displaces was set.
+    pub(crate) over_protected: Option<Timestamp>,
+    name: String,
+    began: Timestamp,
+    over_a_clear: bool,
+    /// For a browser's name: whether the message that decides it has been heard.
+    is_closed: bool,
+    proof: Option<Proof>,
+    is_title: bool,
+    /// What the agent's last rename proves, if it wrote this name.
+    renamed: Option<Proof>,
+    /// Whether a refusal told the agent this name, and whether it said that a person chose it.
+    told: Option<bool>,
+    /// Whether a message since the displaced name was set holds this one.
+    is_mentioned: bool,
+}
+
+impl Question {
+    pub(super) fn new(
+        entry: &Entry,
+        over_protected: Option<Timestamp>,
+        over_a_clear: bool,
+    ) -> Self {
+        Self {
+            id: entry.id,
+            writer: entry.writer,
+            over_protected,
+            name: entry.name.clone(),
+            began: entry.began,
+            over_a_clear,
+            is_closed: false,
+            proof: None,
+            is_title: false,
+            renamed: None,
+            told: None,
+            is_mentioned: false,
+        }
+    }
+
+    fn hear_message(&mut self, texts: &[String], is_cut: bool, at: Timestamp, is_first: bool) {
+        let is_title = || texts.iter().any(|text| is_title_of(&self.name, text));
+        let Writer::Browser { full_length } = self.writer else {
+            self.is_title = self.is_title || is_title();
+            if self.over_protected.is_some_and(|since| at >= since) {
+                let name = self.name.to_lowercase();
+                self.is_mentioned |= texts.iter().any(|it| it.to_lowercase().contains(&name));
+            }
+            return;
+        };
+        // A browser makes a title of the first message or, after a clear, of the next one.
+        let may_be_next = self.over_a_clear && at + TITLE_DELAY >= self.began;
+        if self.is_closed || !(is_first || may_be_next) {
+            return;
+        }
+        (self.is_closed, self.proof) = if is_title() {
+            (true, Some(Proof::Title))
+        } else if self.over_a_clear && at < self.began {
+            (false, None)
+        } else if is_cut && full_length {
+            (true, self.over_protected.map(|_| Proof::CutTitle))
+        } else {
+            (true, Some(Proof::Typed))
+        };
+    }
+
+    fn hear_rename(&mut self, call: &Call, at: Timestamp) {
+        let overwrote = !self.is_mentioned && self.over_protected.is_some_and(|since| at >= since);
+        self.renamed = match self.renamed {
+            _ if call.name != self.name => None,
+            _ if call.is_authorized => Some(Proof::Asked),
+            // Repeating its own name, or one that it was told to keep, proves nothing new.
+            earlier if earlier.is_some() || self.told.is_some() => earlier,
+            _ if overwrote => Some(Proof::Overwrote),
+            _ => Some(Proof::Renamed),
+        };
+    }
+}
+
 #[derive(Debug)]
-pub struct Inquiry<'a> {
-    name: &'a str,
-    origin: Origin,
-    verdict: Option<Source>,
-    heard_a_user: bool,
-    /// The renames that have not succeeded yet, and whether each asks for the name.
-    calls: HashMap<String, bool>,
-    agent_wrote_it_last: bool,
-    agent_was_told_a_name: bool,
+struct Call {
+    name: String,
+    is_authorized: bool,
+    /// How many messages came before it, while it has no result.
+    waiting_in_turn: Option<usize>,
+    may_have_run: bool,
+}
+
+/// Hears a transcript in order, keeping none of its text.
+#[derive(Debug, Default)]
+pub(crate) struct Inquiry {
+    questions: Vec<Question>,
+    wants_all: bool,
+    /// The renames that are not known to have run.
+    calls: HashMap<String, Call>,
+    messages: usize,
+    last_message: Timestamp,
+    has_text: bool,
+    has_cut_text: bool,
+    has_rename: bool,
     person_had_control: bool,
 }
 
-impl<'a> Inquiry<'a> {
-    /// Starts on a trimmed name.
-    pub fn new(name: &'a str, origin: Origin) -> Self {
+/// What a transcript has shown.
+#[derive(Debug, Default)]
+pub(crate) struct Evidence {
+    /// Whether it was heard to its end.
+    pub(crate) is_whole: bool,
+    /// For each question that it answers, the entry's id and the answer.
+    pub(crate) proofs: Vec<(u64, Proof)>,
+    /// When the user last sent a message.
+    pub(crate) last_message: Timestamp,
+    /// The names of the renames in the latest turn that are waiting for their results.
+    pub(crate) waiting: Vec<String>,
+}
+
+impl Inquiry {
+    /// Starts on a transcript.
+    pub(crate) fn new(questions: Vec<Question>) -> Self {
         Self {
-            name,
-            origin,
-            verdict: None,
-            heard_a_user: false,
-            calls: HashMap::new(),
-            agent_wrote_it_last: false,
-            agent_was_told_a_name: false,
-            person_had_control: false,
+            questions,
+            ..Self::default()
         }
     }
 
-    /// Takes in the next event.
-    pub fn hear(&mut self, event: Event) {
+    /// Goes on to the transcript's end, even once the questions are answered.
+    pub(crate) fn to_the_end(self) -> Self {
+        Self {
+            wants_all: true,
+            ..self
+        }
+    }
+
+    /// Takes in the next event, and the time of its record.
+    pub(crate) fn hear(&mut self, event: Event, at: Timestamp) {
         match event {
-            _ if self.verdict.is_some() => {}
-            Event::Message(text) if trim(&text).is_empty() => {}
-            Event::Message(text) if is_title_of(self.name, &text) => {
-                self.verdict = Some(Source::Automatic)
+            Event::Message { texts, is_cut } => {
+                (self.messages, self.last_message) = (self.messages + 1, at.max(self.last_message));
+                if is_cut || !texts.is_empty() {
+                    for question in &mut self.questions {
+                        question.hear_message(&texts, is_cut, at, !self.has_text);
+                    }
+                    (self.has_text, self.has_cut_text) = (true, self.has_cut_text || is_cut);
+                }
             }
-            // A browser makes a title of the first message only.
-            Event::Message(_) if self.origin == Origin::Browser => {
-                self.verdict = Some(Source::Person)
+            Event::Rename {
+                call,
+                name,
+                is_authorized,
+            } => {
+                let rename = Call {
+                    name: trim(&name).to_owned(),
+                    is_authorized,
+                    waiting_in_turn: Some(self.messages),
+                    may_have_run: true,
+                };
+                self.calls.insert(call, rename);
             }
-            Event::Message(_) => self.heard_a_user = true,
-            Event::Rename { call, name } => drop(self.calls.insert(call, trim(&name) == self.name)),
-            Event::Result { call, outcome } => self.hear_result(&call, outcome),
+            Event::Result { call, outcome } => self.hear_result(&call, outcome, at),
         }
     }
 
-    fn hear_result(&mut self, call: &str, outcome: Outcome) {
+    fn hear_result(&mut self, id: &str, outcome: Outcome, at: Timestamp) {
+        let Some(call) = self.calls.get_mut(id) else {
+            return;
+        };
+        (call.waiting_in_turn, call.may_have_run) = (None, outcome == Outcome::Unknown);
         match outcome {
-            Outcome::Refused => self.person_had_control = true,
-            Outcome::RefusedUnproven => self.agent_was_told_a_name = true,
-            Outcome::Failed => {}
-            Outcome::Succeeded => {
-                if let Some(same) = self.calls.remove(call) {
-                    // An agent that was told to keep a name repeats it, which proves nothing new.
-                    self.agent_wrote_it_last =
-                        same && (self.agent_wrote_it_last || !self.agent_was_told_a_name);
+            Outcome::NotRun | Outcome::Unknown => {}
+            Outcome::Ran => {
+                (self.questions.iter_mut()).for_each(|question| question.hear_rename(call, at));
+                self.person_had_control |= call.is_authorized;
+                self.has_rename = true;
+                self.calls.remove(id);
+            }
+            Outcome::Refused { kept, is_certain } => {
+                self.person_had_control |= is_certain;
+                for question in &mut self.questions {
+                    if kept.as_ref().is_none_or(|kept| *kept == question.name) {
+                        question.told = question.told.max(Some(is_certain));
+                    }
                 }
             }
         }
     }
 
-    /// The verdict, if nothing later in the transcript could change it.
-    pub fn verdict(&self) -> Option<Source> {
-        self.verdict
+    /// Whether nothing later in the transcript could change an answer.
+    pub(crate) fn is_answered(&self) -> bool {
+        !self.wants_all && self.questions.iter().all(|question| question.is_closed)
     }
 
-    /// The verdict once the whole transcript has been heard. Without a user's message there is none.
-    pub fn conclude(self) -> Option<Source> {
-        let agents = self.agent_wrote_it_last && !self.person_had_control;
-        let source = if agents {
-            Source::Automatic
-        } else {
-            Source::Person
+    /// What has been shown. Part of a transcript can show a title, and no more about a found name.
+    pub(crate) fn conclude(self, is_whole: bool) -> Evidence {
+        let proof = |question: &Question| match question.writer {
+            Writer::Found => self
+                .proof_of_found(question)
+                .filter(|it| is_whole || *it == Proof::Title),
+            _ => question.proof,
         };
-        self.verdict.or(self.heard_a_user.then_some(source))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Outcome::*;
-    use super::Source::{Automatic, Person};
-    use super::*;
-
-    fn said(text: &str) -> Vec<Event> {
-        vec![Event::Message(text.into())]
-    }
-
-    fn renamed(name: &str, outcome: Outcome) -> Vec<Event> {
-        let call = format!("call-{name}");
-        vec![
-            Event::Rename {
-                call: call.clone(),
-                name: name.into(),
-            },
-            Event::Result { call, outcome },
-        ]
-    }
-
-    fn verdict(name: &str, origin: Origin, transcript: &[Vec<Event>]) -> Option<Source> {
-        let mut inquiry = Inquiry::new(name, origin);
-        transcript
-            .concat()
-            .into_iter()
-            .for_each(|event| inquiry.hear(event));
-        inquiry.conclude()
-    }
-
-    #[test]
-    fn a_browsers_name_is_automatic_only_as_the_first_messages_title() {
-        let transcript = [
-            said(" "),
-            said(" First "),
-            said("Second"),
-            renamed("Agent", Succeeded),
-        ];
-        assert_eq!(
-            verdict("First", Origin::Browser, &transcript),
-            Some(Automatic)
-        );
-        assert_eq!(
-            verdict("Second", Origin::Browser, &transcript),
-            Some(Person)
-        );
-        assert_eq!(verdict("Agent", Origin::Browser, &transcript), Some(Person));
-    }
-
-    #[test]
-    fn a_found_name_is_automatic_as_any_title_or_the_last_rename() {
-        let transcript = [
-            said("First"),
-            renamed("Early", Succeeded),
-            said("Second"),
-            renamed(" Last ", Succeeded),
-            renamed("Denied", Failed),
-        ];
-        for (name, source) in [
-            ("Second", Automatic),
-            ("Last", Automatic),
-            ("Early", Person),
-            ("Denied", Person),
-        ] {
-            assert_eq!(
-                verdict(name, Origin::Found, &transcript),
-                Some(source),
-                "{name}"
-            );
+        let proofs = (self.questions.iter()).filter_map(|it| Some((it.id, proof(it)?)));
+        let is_waiting = |call: &&Call| is_whole && call.waiting_in_turn == Some(self.messages);
+        let waiting = self.calls.values().filter(is_waiting);
+        Evidence {
+            is_whole,
+            proofs: proofs.collect(),
+            last_message: self.last_message,
+            waiting: waiting.map(|call| call.name.clone()).collect(),
         }
     }
 
-    #[test]
-    fn a_deferred_call_counts_once_it_succeeds() {
-        let approved = vec![Event::Result {
-            call: "call-Agent".into(),
-            outcome: Succeeded,
-        }];
-        let transcript = [said("Hi"), renamed("Agent", Failed), approved];
-        assert_eq!(
-            verdict("Agent", Origin::Found, &transcript),
-            Some(Automatic)
-        );
-    }
-
-    #[test]
-    fn repeating_a_name_after_any_refusal_does_not_make_it_the_agents() {
-        for refusal in [Refused, RefusedUnproven] {
-            let transcript = [
-                said("Hi"),
-                renamed("Stale", refusal),
-                renamed("Mine", Succeeded),
-            ];
-            assert_eq!(verdict("Mine", Origin::Found, &transcript), Some(Person));
+    /// The first line that fits decides.
+    fn proof_of_found(&self, question: &Question) -> Option<Proof> {
+        let name = &question.name;
+        let may_be_unrecorded = (self.calls.values()).any(|it| it.may_have_run && it.name == *name)
+            || (self.has_cut_text && is_full_length(name))
+            || !(self.has_text || self.has_rename);
+        match question
+            .renamed
+            .or(question.is_title.then_some(Proof::Title))
+        {
+            proof @ Some(Proof::Overwrote | Proof::Asked) => proof,
+            _ if question.told == Some(true) => Some(Proof::Typed),
+            Some(_) if self.person_had_control => Some(Proof::Disputed),
+            None if !may_be_unrecorded => Some(Proof::Typed),
+            proof => proof,
         }
-    }
-
-    #[test]
-    fn a_refusal_for_want_of_a_transcript_does_not_take_the_agents_name_away() {
-        let transcript = [
-            said("Hi"),
-            renamed("Agent", Succeeded),
-            renamed("Better", RefusedUnproven),
-        ];
-        assert_eq!(
-            verdict("Agent", Origin::Found, &transcript),
-            Some(Automatic)
-        );
-    }
-
-    #[test]
-    fn without_a_users_message_there_is_no_verdict() {
-        assert_eq!(
-            verdict("Agent", Origin::Found, &[renamed("Agent", Succeeded)]),
-            None
-        );
-        assert_eq!(verdict("Mine", Origin::Browser, &[]), None);
     }
 }

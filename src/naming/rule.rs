@@ -1,156 +1,170 @@
-use serde::{Deserialize, Serialize};
+//! Agenta's rule, and the rightful name that it gives over a series of writes.
 
-use super::{Digest, Record};
+use super::entry::{Author, Entry, Proof, Writer};
+use super::name::Digest;
+use super::time::Timestamp;
 
-/// A write that sets a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edit {
-    /// The new name, trimmed. An empty one clears it.
-    pub name: Digest,
-    /// Who wants it.
-    pub author: Author,
+/// The name that a session should have, and who controls it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Rightful<'a> {
+    /// The entry that gave the name.
+    pub(crate) entry: Option<&'a Entry>,
+    /// The entry that protects it. An automatic write never moves this.
+    pub(crate) stamp: Option<&'a Entry>,
+    /// Whether a person is known to have chosen this very name, or asked for it.
+    pub(crate) is_certain: bool,
+    /// A person's name that an agent replaced unasked, where the gateway did not stop it.
+    pub(crate) lost: Option<&'a Entry>,
 }
 
-/// Who is behind an edit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Author {
-    /// A person.
-    Person,
-    /// A legacy browser, with a name that could be its auto-title. Counts as a person.
-    Browser,
-    /// An agent or an auto-title.
-    Automatic(Replacing),
-}
-
-impl Author {
-    /// An automatic author that brings no authorization.
-    pub const UNASKED: Self = Self::Automatic(Replacing {
-        name: None,
-        revision: None,
-    });
-
-    /// Whether the rule applies to this author's edits.
-    pub fn is_automatic(self) -> bool {
-        matches!(self, Self::Automatic(_))
+impl<'a> Rightful<'a> {
+    /// Folds the rule over entries that landed, in their order of arrival.
+    pub(super) fn of(landed: impl Iterator<Item = &'a Entry> + Clone) -> Self {
+        let is_named = |entry: &Entry| landed.clone().any(|it| it.replaces == Some(entry.id));
+        landed.clone().fold(Self::default(), |state, entry| {
+            // A title that an authorization names was a person's to give up.
+            let is_persons =
+                entry.author() != Author::Automatic || (entry.proof.is_some() && is_named(entry));
+            state.then(entry, is_persons)
+        })
     }
-}
 
-/// The state that a person asked an agent to replace. Both halves make an authorization.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Replacing {
-    /// `replacing_name`, trimmed.
-    pub name: Option<Digest>,
-    /// `replacing_revision`.
-    pub revision: Option<u64>,
-}
-
-impl Replacing {
-    pub(super) fn exactly(record: &Record) -> Self {
-        Self {
-            name: Some(Digest::of(&record.name)),
-            revision: Some(record.revision),
+    /// The first line that fits decides.
+    fn then(self, next: &'a Entry, is_persons: bool) -> Self {
+        let (entry, is_same) = (Some(next), next.name == self.name());
+        match self.stamp {
+            _ if next.writer == Writer::PutBack => self,
+            _ if is_persons => Self {
+                entry,
+                stamp: entry.filter(|_| !next.name.is_empty()),
+                is_certain: next.author() == Author::Person || (is_same && self.is_certain),
+                lost: None,
+            },
+            _ if is_same => self,
+            None => Self { entry, ..self },
+            Some(stamp) if next.replaces == Some(stamp.id) => Self {
+                entry,
+                is_certain: true,
+                lost: None,
+                ..self
+            },
+            Some(_) if next.observed => Self {
+                entry,
+                lost: self.lost.or(self.entry),
+                ..Self::default()
+            },
+            // Months may have passed, so the older name is not put back unasked.
+            Some(_) if next.writer == Writer::Found => Self {
+                entry,
+                is_certain: false,
+                lost: (self.lost).or(self.entry.filter(|_| next.proof == Some(Proof::Overwrote))),
+                ..self
+            },
+            Some(_) => self,
         }
     }
+
+    /// Empty if there is none.
+    pub(crate) fn name(&self) -> &'a str {
+        self.entry.map_or("", |entry| &entry.name)
+    }
+
+    /// Whether an automatic write needs an authorization to replace the name.
+    pub(crate) fn is_protected(&self) -> bool {
+        self.stamp.is_some()
+    }
+
+    /// When a person last set the name or asked for it, if the gateway saw that.
+    pub(crate) fn set_at(&self) -> Option<Timestamp> {
+        let seen = [self.entry, self.stamp].into_iter().flatten();
+        (seen
+            .filter(|it| it.writer != Writer::Found)
+            .map(|it| it.began))
+        .max()
+    }
+
+    /// Whether a person set, cleared or asked for it, so that it must be put back if need be.
+    pub(super) fn is_persons(&self) -> bool {
+        self.is_protected() || (self.entry).is_some_and(|it| it.author() != Author::Automatic)
+    }
 }
 
-/// Why an automatic edit may not replace a name.
+/// What an automatic write is judged against, and what a refusal tells.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Standing<'a> {
+    /// The name and who controls it.
+    pub(crate) rightful: Rightful<'a>,
+    /// The id of the session's row.
+    pub(crate) row: &'a str,
+    /// Never the same twice.
+    pub(crate) revision: u64,
+}
+
+/// The state that a person asked an agent to replace.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Replacing {
+    /// `replacing_name`, trimmed.
+    pub(crate) name: Option<String>,
+    /// `replacing_revision`.
+    pub(crate) revision: Option<u64>,
+    /// Stands for both, from a caller that can send neither.
+    pub(crate) marker: Option<String>,
+}
+
+/// Why an automatic write may be sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refusal {
-    /// A person chose the name, and the edit brings no authorization.
+pub(crate) enum Allowed {
+    /// No person controls the name.
+    Unprotected,
+    /// It changes nothing.
+    SameName,
+    /// It has the name and revision.
+    ByPair,
+    /// It has the marker, which holds only if the person can have asked.
+    ByMarker,
+}
+
+/// Why an automatic write may not replace a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    /// The name is protected, and the write brings no authorization.
     IsManual,
+    /// The person has sent no message since their rename, so they cannot have asked.
+    NotAsked,
     /// The authorization is for another name or revision.
     Changed,
-    /// Only a person may clear a person's name.
+    /// Only a person may clear a protected name.
     ClearIsManual,
 }
 
-/// Agenta's rule. The first line that fits decides.
-pub fn judge(edit: &Edit, record: &Record) -> Result<(), Refusal> {
-    let Author::Automatic(replacing) = edit.author else {
-        return Ok(());
-    };
-    if !record.is_protected() {
-        return Ok(());
-    }
-    let current = Replacing::exactly(record);
-    if Some(edit.name) == current.name {
-        Ok(())
-    } else if edit.name == Digest::of("") {
-        Err(Refusal::ClearIsManual)
-    } else if replacing == current {
-        Ok(())
-    } else if replacing != Replacing::default() {
-        Err(Refusal::Changed)
-    } else {
-        Err(Refusal::IsManual)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::{Origin, Source};
-    use super::*;
-
-    fn record(source: Source) -> Record {
-        Record {
-            name: "Mine".into(),
-            source,
-            revision: 3,
-            ..Record::default()
+impl Standing<'_> {
+    /// Judges an automatic write. The first line that fits decides.
+    pub(crate) fn judge(&self, name: &str, replacing: &Replacing) -> Result<Allowed, Refusal> {
+        let current = self.rightful.name();
+        let pair = (replacing.name.as_deref(), replacing.revision);
+        if !self.rightful.is_protected() {
+            Ok(Allowed::Unprotected)
+        } else if name == current {
+            Ok(Allowed::SameName)
+        } else if name.is_empty() {
+            Err(Refusal::ClearIsManual)
+        } else if pair == (Some(current), Some(self.revision)) {
+            Ok(Allowed::ByPair)
+        } else if *replacing == Replacing::default() {
+            Err(Refusal::IsManual)
+        } else if replacing.marker == Some(self.marker()) {
+            Ok(Allowed::ByMarker)
+        } else {
+            Err(Refusal::Changed)
         }
     }
 
-    fn automatic(name: &str, replacing: Option<&str>, revision: Option<u64>) -> Edit {
-        let replacing = Replacing {
-            name: replacing.map(Digest::of),
-            revision,
-        };
-        Edit {
-            name: Digest::of(name),
-            author: Author::Automatic(replacing),
-        }
-    }
-
-    #[test]
-    fn a_protected_name_yields_only_to_the_exact_pair() {
-        let table = [
-            (automatic("Mine", Some("Other"), Some(9)), Ok(())),
-            (
-                automatic("", Some("Mine"), Some(3)),
-                Err(Refusal::ClearIsManual),
-            ),
-            (automatic("New", Some("Mine"), Some(3)), Ok(())),
-            (
-                automatic("New", Some("Mine"), Some(2)),
-                Err(Refusal::Changed),
-            ),
-            (
-                automatic("New", Some("mine"), Some(3)),
-                Err(Refusal::Changed),
-            ),
-            (automatic("New", Some("Mine"), None), Err(Refusal::Changed)),
-            (automatic("New", None, Some(3)), Err(Refusal::Changed)),
-            (automatic("New", None, None), Err(Refusal::IsManual)),
-        ];
-        for (edit, verdict) in table {
-            assert_eq!(judge(&edit, &record(Source::Person)), verdict, "{edit:?}");
-            assert_eq!(
-                judge(&edit, &record(Source::Unproven(Origin::Found))),
-                verdict,
-                "{edit:?}"
-            );
-            assert_eq!(judge(&edit, &record(Source::Automatic)), Ok(()), "{edit:?}");
-        }
-    }
-
-    #[test]
-    fn a_person_is_never_refused() {
-        for author in [Author::Person, Author::Browser] {
-            let clear = Edit {
-                name: Digest::of(""),
-                author,
-            };
-            assert_eq!(judge(&clear, &record(Source::Person)), Ok(()));
-        }
+    /// Eight characters that stand for the name and revision, and cannot be made without them.
+    pub(crate) fn marker(&self) -> String {
+        const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+        let (row, revision, name) = (self.row, self.revision, self.rightful.name());
+        let digest = Digest::of(&format!("{row} {revision} {name}"));
+        let letter = |byte: &u8| char::from(ALPHABET[usize::from(byte % 32)]);
+        digest.0[..8].iter().map(letter).collect()
     }
 }

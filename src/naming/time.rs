@@ -1,36 +1,33 @@
-use std::ops::Add;
+use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-/// Microseconds since the Unix epoch.
+/// Microseconds since the Unix epoch, by the store's clock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Timestamp(pub u64);
+pub(crate) struct Timestamp(pub(crate) u64);
 
 impl Timestamp {
+    pub(super) const NEVER: Self = Self(u64::MAX);
+
     pub(super) fn as_millis(self) -> u64 {
         self.0 / 1000
     }
 
-    pub(super) fn just_before(self) -> Self {
-        Self(self.0.saturating_sub(1))
-    }
-
     pub(super) fn just_after(self) -> Self {
-        Self(self.0 + 1)
+        self + Duration::from_micros(1)
     }
 
-    pub(super) fn until(self, later: Self) -> Duration {
+    /// Zero if `later` is not later.
+    pub(crate) fn until(self, later: Self) -> Duration {
         Duration::from_micros(later.0.saturating_sub(self.0))
     }
 }
 
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
-        Self::default()
-            + time
-                .duration_since(SystemTime::UNIX_EPOCH)
-                .unwrap_or_default()
+        let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH);
+        Self::default() + since_epoch.unwrap_or_default()
     }
 }
 
@@ -38,6 +35,14 @@ impl Add<Duration> for Timestamp {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self(self.0 + span.as_micros() as u64)
+        Self(self.0.saturating_add(span.as_micros() as u64))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(span.as_micros() as u64))
     }
 }

@@ -1,60 +1,16 @@
 //! What changes in a message's head from one hop to the next.
 
-use http::header::{CONNECTION, CONTENT_LENGTH, COOKIE, Entry, HOST, TRANSFER_ENCODING};
+use http::header::{CONTENT_LENGTH, COOKIE, Entry, HOST, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Version};
 use http_body::Body;
+
+use crate::hop_by_hop::{strip_hop_by_hop, tokens};
 
 /// The limits on a head, in either direction. The size covers its first line too.
 pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
 pub(crate) const MAX_HEADERS: usize = 1000;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-
-fn is_hop_by_hop(name: &HeaderName) -> bool {
-    matches!(
-        name.as_str(),
-        "connection"
-            | "keep-alive"
-            | "proxy-authenticate"
-            | "proxy-authorization"
-            | "proxy-connection"
-            | "te"
-            | "transfer-encoding"
-            | "upgrade"
-    )
-}
-
-/// Removes the headers that concern one connection alone, among them those that any `Connection`
-/// line names (RFC 9110, 7.6.1).
-pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    // Most messages have none, and one pass over the names is cheaper than a look-up for each.
-    let mut doomed: Vec<_> = headers
-        .keys()
-        .filter(|name| is_hop_by_hop(name))
-        .cloned()
-        .collect();
-    if doomed.is_empty() {
-        return;
-    }
-    doomed.extend(tokens(headers, CONNECTION).filter_map(|name| HeaderName::from_bytes(name).ok()));
-    // A length sent beside a transfer coding does not describe the body (RFC 9112, 6.3).
-    if doomed.contains(&TRANSFER_ENCODING) {
-        doomed.push(CONTENT_LENGTH);
-    }
-    for name in doomed {
-        headers.remove(name);
-    }
-}
-
-/// The comma-separated items on every line of the header `name`.
-pub(super) fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
-    let lines = headers.get_all(name).into_iter();
-    lines.flat_map(|line| {
-        line.as_bytes()
-            .split(|&byte| byte == b',')
-            .map(<[u8]>::trim_ascii)
-    })
-}
 
 /// Strips a request's hop-by-hop headers, and declares a body of unknown length again for the next
 /// hop: hyper would otherwise drop it from a GET.

@@ -19,8 +19,6 @@ pub use self::body::ResponseBody;
 pub use self::connection::RequestBody;
 pub use self::connector::NoRoots;
 pub use self::error::Error;
-pub(crate) use self::headers::{
-    MAX_HEAD_BYTES, MAX_HEADERS, has_unknown_coding, normalize, strip_hop_by_hop,
-};
+pub(crate) use self::headers::{MAX_HEAD_BYTES, MAX_HEADERS, has_unknown_coding, normalize};
 pub use self::service::Proxy;
 pub use self::upstream::{InvalidUpstream, Upstream};

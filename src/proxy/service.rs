@@ -16,6 +16,7 @@ use super::headers;
 use super::pool::Pool;
 use super::upstream::Upstream;
 use super::websocket::{self, Handshake};
+use crate::hop_by_hop::strip_hop_by_hop;
 
 /// Forwards each request to one upstream over HTTP/1.1. Clones share a pool of connections.
 pub struct Proxy<B: RequestBody> {
@@ -86,7 +87,7 @@ impl<B: RequestBody> tower::Service<Request<B>> for Proxy<B> {
             if headers::has_unknown_coding(response.headers()) {
                 return Err(Error::UnknownCoding);
             }
-            headers::strip_hop_by_hop(response.headers_mut());
+            strip_hop_by_hop(response.headers_mut());
             if response.status() == StatusCode::SWITCHING_PROTOCOLS {
                 let handshake = handshake.ok_or(Error::UnaskedUpgrade)?;
                 handshake.complete(&mut response, connection);

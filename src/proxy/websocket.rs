@@ -11,7 +11,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{self, AsyncWriteExt};
 
 use super::connection::{Connection, RequestBody};
-use super::headers::tokens;
+use crate::hop_by_hop::tokens;
 
 /// The caller's side of an upgrade that the upstream has yet to accept.
 pub(super) struct Handshake(OnUpgrade);

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::header::HOST;
 use http::{Request, StatusCode, Version};
 
-use crate::agenta::envelope::Problem;
+use crate::agenta::Problem;
 use crate::proxy;
 
 /// Refuses a request that the gateway and the API might read differently (RFC 9112, 3.2 and 6.1).
@@ -36,23 +36,6 @@ fn may_be_in_host(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b".:-_[]%~!$&'()*+,;=".contains(byte)
 }
 
-pub(super) fn no_answer(error: proxy::Error) -> Problem {
-    if let proxy::Error::BrokenBody(_) = error {
-        return Problem {
-            status: StatusCode::BAD_REQUEST,
-            ..Problem::invalid("The body broke off or was malformed.")
-        };
-    }
-    let problem = if error.is_not_sent() {
-        Problem::api_unreachable()
-    } else {
-        Problem::api_failed()
-    };
-    let cause = format!("{:#}", anyhow::Error::new(error));
-    tracing::warn!(cause, "a request got no answer");
-    problem
-}
-
 /// As it goes on the wire: hyper can answer only a request whose head it has read.
 pub(super) fn slow_head(limit: Duration) -> Vec<u8> {
     let problem = Problem {
@@ -60,7 +43,7 @@ pub(super) fn slow_head(limit: Duration) -> Vec<u8> {
         code: "headers_incomplete",
         message: format!("The headers did not arrive whole within {limit:?}.").into(),
         next_step: "Send the request again.",
-        retryable: true,
+        retry_after: Some(Duration::from_secs(1)),
     };
     let (head, body) = problem.into_response::<Bytes>().into_parts();
     let (status, length) = (head.status, body.len());

@@ -14,7 +14,7 @@ use super::activity::Activity;
 use super::answer::{Answer, AtShutdown};
 use super::lifecycle::Lifecycle;
 use super::refusals;
-use crate::guard::{self, NameGuard};
+use crate::guard::{self, NameGuard, problem_for};
 use crate::proxy::{self, Proxy, ResponseBody};
 
 pub(super) type Upload = guard::Body<Incoming>;
@@ -57,7 +57,7 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
         });
         Box::pin(async move {
             let answer = match answer {
-                Ok(answer) => answer.await.map_err(refusals::no_answer),
+                Ok(answer) => answer.await.map_err(|error| problem_for(&error.into())),
                 Err(problem) => Err(problem),
             };
             let mut response = answer.unwrap_or_else(|problem| problem.into_response());

@@ -1,340 +1,167 @@
-//! What every store promises. Each behaviour uses sessions of its own, so one deployment serves all.
+//! What every store promises. It stands alone, so that the simulation can hold its fake to it.
+//!
+//! Each behaviour uses sessions of its own, so one deployment serves all.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::future::join_all;
-use futures_util::{StreamExt, stream};
-use nameguard::store::{Bid, Commit, Embedded, Grant, Snapshot, Store};
-use testkit::redis::{Cluster, Redis, Sentinel};
-
-use crate::support::*;
-
-async fn keeps_the_contract(store: &dyn Store) {
-    an_unknown_session_is_empty_and_free(store).await;
-    the_next_holder_finds_the_ledger(store).await;
-    a_running_lease_turns_others_away(store).await;
-    an_overdue_lease_is_taken_over_with_its_note(store).await;
-    notes_pile_up_oldest_first_until_a_commit(store).await;
-    a_holder_that_was_taken_over_cannot_commit(store).await;
-    an_overdue_holder_commits_until_it_is_taken_over(store).await;
-    a_released_token_cannot_commit_again(store).await;
-    a_repeated_bid_gets_the_same_answer(store).await;
-    renewing_keeps_the_lease_and_only_the_holders_note(store).await;
-    an_empty_ledger_leaves_nothing(store).await;
-    a_ledger_expires_when_asked_to(store).await;
-    a_lease_keeps_a_ledger_past_its_time(store).await;
-    any_bytes_and_any_id_come_back_unchanged(store).await;
-    contending_holders_lose_no_update(store).await;
-    a_scan_lists_every_ledger_and_no_bare_lease(store).await;
-}
-
-#[tokio::test]
-async fn the_embedded_store_keeps_the_contract() {
-    let directory = tempfile::tempdir().unwrap();
-    keeps_the_contract(&Embedded::open(directory.path()).unwrap()).await;
-}
-
-#[tokio::test]
-async fn the_embedded_store_keeps_the_contract_beside_a_gateway() {
-    let directory = tempfile::tempdir().unwrap();
-    let _gateway = Embedded::open(directory.path()).unwrap();
-    keeps_the_contract(&Embedded::attach(directory.path()).unwrap()).await;
-}
-
-#[tokio::test]
-async fn redis_keeps_the_contract() {
-    let server = Redis::start().await;
-    keeps_the_contract(&connect(&server.url())).await;
-}
-
-#[tokio::test]
-async fn redis_keeps_the_contract_over_tls_with_the_least_rights() {
-    let server = Redis::start_secured().await;
-    keeps_the_contract(&connect(&server.url().replace('?', "/3?"))).await;
-}
-
-#[tokio::test]
-async fn sentinel_keeps_the_contract_over_tls_with_the_least_rights() {
-    let deployment = Sentinel::start_secured().await;
-    keeps_the_contract(&connect(&deployment.url())).await;
-}
-
-#[tokio::test]
-async fn cluster_keeps_the_contract_over_tls_with_the_least_rights() {
-    let deployment = Cluster::start_secured().await;
-    keeps_the_contract(&connect(&deployment.url())).await;
-}
+use futures_util::{StreamExt, TryStreamExt, stream};
+use nameguard::store::{Change, Store};
+use testkit::eventually;
 
 const BRIEF: Duration = Duration::from_millis(20);
 
-async fn until_overdue(store: &dyn Store, id: &str) {
-    let lease = async || store.peek(id).await.unwrap().lease;
-    eventually("the lease to run out", async || {
-        lease().await == Some(Duration::ZERO)
-    })
-    .await;
+pub(crate) async fn keeps_the_contract(store: &dyn Store) {
+    an_unknown_session_is_empty(store).await;
+    a_change_needs_the_start_that_it_expects(store).await;
+    a_repeated_change_is_shown_its_own_bytes(store).await;
+    empty_bytes_erase_the_session(store).await;
+    bytes_expire_when_asked_to(store).await;
+    the_clock_runs_on(store).await;
+    any_bytes_and_any_id_come_back_unchanged(store).await;
+    contending_writers_lose_no_update(store).await;
+    a_scan_lists_every_session_that_is_kept(store).await;
+    assert!(store.damage().is_none());
 }
 
-async fn an_unknown_session_is_empty_and_free(store: &dyn Store) {
-    assert_eq!(store.peek("unknown").await.unwrap(), Snapshot::default());
-    assert!(!store.commit("unknown", release(1, "x")).await.unwrap());
-    assert_eq!(
-        take(store, "unknown", bid(1, "note")).await,
-        Grant::default()
-    );
+/// A change that is kept for good.
+pub(crate) fn change<'a>(expected: &'a str, bytes: &'a str) -> Change<'a> {
+    Change {
+        expected: expected.as_bytes(),
+        bytes: bytes.as_bytes(),
+        keep_for: None,
+    }
 }
 
-async fn the_next_holder_finds_the_ledger(store: &dyn Store) {
-    take(store, "next", bid(1, "note")).await;
-    assert!(store.commit("next", release(1, "kept")).await.unwrap());
-    let free = Snapshot {
-        ledger: "kept".into(),
-        ..Snapshot::default()
+/// Returns what was there instead, if the change was not made.
+pub(crate) async fn replace(store: &dyn Store, id: &str, change: Change<'_>) -> Option<Bytes> {
+    let instead = store.replace(id, change).await.unwrap();
+    instead.map(|instead| instead.bytes)
+}
+
+pub(crate) async fn load(store: &dyn Store, id: &str) -> Bytes {
+    store.load(id).await.unwrap().bytes
+}
+
+pub(crate) async fn put(store: &dyn Store, id: &str, bytes: &str) {
+    put_for(store, id, bytes, None).await;
+}
+
+pub(crate) async fn put_for(store: &dyn Store, id: &str, bytes: &str, keep_for: Option<Duration>) {
+    let change = Change {
+        expected: &load(store, id).await,
+        bytes: bytes.as_bytes(),
+        keep_for,
     };
-    assert_eq!(store.peek("next").await.unwrap(), free);
-    let grant = Grant {
-        ledger: "kept".into(),
-        ..Grant::default()
-    };
-    assert_eq!(take(store, "next", bid(2, "")).await, grant);
+    assert_eq!(replace(store, id, change).await, None);
 }
 
-async fn a_running_lease_turns_others_away(store: &dyn Store) {
-    take(store, "running", bid(1, "first")).await;
-    assert_eq!(
-        store.acquire("running", bid(2, "second")).await.unwrap(),
-        None
-    );
-    let held = store.peek("running").await.unwrap();
-    assert_eq!(held.notes, ["first"]);
-    assert!((HOUR / 2..=HOUR).contains(&held.lease.unwrap()), "{held:?}");
+pub(crate) async fn scan(store: &dyn Store) -> BTreeMap<String, Bytes> {
+    store.scan().try_collect().await.unwrap()
 }
 
-async fn an_overdue_lease_is_taken_over_with_its_note(store: &dyn Store) {
-    put(store, "overdue", "kept").await;
-    take(
-        store,
-        "overdue",
-        Bid {
-            term: BRIEF,
-            ..bid(1, "left")
-        },
-    )
-    .await;
-    until_overdue(store, "overdue").await;
-    let grant = Grant {
-        ledger: "kept".into(),
-        abandoned: vec!["left".into()],
-        took_over: true,
-    };
-    assert_eq!(take(store, "overdue", bid(2, "mine")).await, grant);
+async fn an_unknown_session_is_empty(store: &dyn Store) {
+    let instead = replace(store, "unknown", change("x", "y")).await;
+    assert_eq!(instead.unwrap(), "");
+    assert_eq!(load(store, "unknown").await, "");
 }
 
-async fn notes_pile_up_oldest_first_until_a_commit(store: &dyn Store) {
-    take(store, "pile", bid(1, "")).await;
-    let grant = take(store, "pile", forced(2, "a")).await;
-    assert_eq!(
-        grant,
-        Grant {
-            took_over: true,
-            ..Grant::default()
+async fn a_change_needs_the_start_that_it_expects(store: &dyn Store) {
+    put(store, "start", "first").await;
+    for wrong in ["", "irst", "firsT", "first and more", "F"] {
+        for bytes in ["other", ""] {
+            let instead = replace(store, "start", change(wrong, bytes)).await;
+            assert_eq!(instead.unwrap(), "first", "expecting {wrong:?}");
         }
-    );
-    take(store, "pile", forced(3, "b")).await;
-    assert_eq!(
-        take(store, "pile", forced(4, "c")).await.abandoned,
-        ["a", "b"]
-    );
-    assert_eq!(store.peek("pile").await.unwrap().notes, ["a", "b", "c"]);
-    assert!(store.commit("pile", release(4, "x")).await.unwrap());
-    assert!(take(store, "pile", bid(5, "")).await.abandoned.is_empty());
-}
-
-async fn a_holder_that_was_taken_over_cannot_commit(store: &dyn Store) {
-    take(store, "fenced", bid(1, "old")).await;
-    take(store, "fenced", forced(2, "new")).await;
-    for renew in [None, Some(HOUR)] {
-        assert!(
-            !store
-                .commit(
-                    "fenced",
-                    Commit {
-                        renew,
-                        ..release(1, "stale")
-                    }
-                )
-                .await
-                .unwrap()
-        );
     }
-    assert_eq!(store.peek("fenced").await.unwrap().notes, ["old", "new"]);
-    assert!(store.commit("fenced", release(2, "fresh")).await.unwrap());
-    assert!(!store.commit("fenced", release(1, "stale")).await.unwrap());
-    assert_eq!(ledger(store, "fenced").await, "fresh");
-}
-
-async fn an_overdue_holder_commits_until_it_is_taken_over(store: &dyn Store) {
-    take(
-        store,
-        "slow",
-        Bid {
-            term: BRIEF,
-            ..bid(1, "")
-        },
-    )
-    .await;
-    until_overdue(store, "slow").await;
-    assert!(store.commit("slow", release(1, "late")).await.unwrap());
-    assert_eq!(ledger(store, "slow").await, "late");
-}
-
-async fn a_released_token_cannot_commit_again(store: &dyn Store) {
-    take(store, "twice", bid(1, "")).await;
-    assert!(store.commit("twice", release(1, "first")).await.unwrap());
-    assert!(!store.commit("twice", release(1, "second")).await.unwrap());
-    assert_eq!(ledger(store, "twice").await, "first");
-}
-
-async fn a_repeated_bid_gets_the_same_answer(store: &dyn Store) {
-    put(store, "repeat", "kept").await;
-    for bid in [bid(1, "a"), forced(2, "b")] {
-        let first = take(store, "repeat", bid).await;
-        assert_eq!(take(store, "repeat", bid).await, first);
+    for (start, bytes) in [("f", "second"), ("sec", "third"), ("third", "4")] {
+        assert_eq!(replace(store, "start", change(start, bytes)).await, None);
+        assert_eq!(load(store, "start").await, bytes);
     }
-    assert_eq!(store.peek("repeat").await.unwrap().notes, ["a", "b"]);
 }
 
-async fn renewing_keeps_the_lease_and_only_the_holders_note(store: &dyn Store) {
-    take(store, "renew", bid(1, "earlier")).await;
-    take(
-        store,
-        "renew",
-        Bid {
-            term: BRIEF,
-            ..forced(2, "own")
-        },
-    )
-    .await;
-    until_overdue(store, "renew").await;
-    for ledger in ["", "halfway"] {
-        let renew = Commit {
-            renew: Some(HOUR),
-            ..release(2, ledger)
-        };
-        assert!(store.commit("renew", renew).await.unwrap());
-        assert_eq!(store.acquire("renew", bid(3, "")).await.unwrap(), None);
+async fn a_repeated_change_is_shown_its_own_bytes(store: &dyn Store) {
+    for change in [change("", "one"), change("one", "two")] {
+        assert_eq!(replace(store, "twice", change).await, None);
+        assert_eq!(replace(store, "twice", change).await.unwrap(), change.bytes);
     }
-    let grant = Grant {
-        ledger: "halfway".into(),
-        abandoned: vec!["own".into()],
-        took_over: true,
-    };
-    assert_eq!(take(store, "renew", forced(4, "")).await, grant);
 }
 
-async fn an_empty_ledger_leaves_nothing(store: &dyn Store) {
+async fn empty_bytes_erase_the_session(store: &dyn Store) {
     put(store, "erased", "x").await;
-    put(store, "erased", "").await;
-    assert_eq!(store.peek("erased").await.unwrap(), Snapshot::default());
+    for expected in ["x", ""] {
+        assert_eq!(replace(store, "erased", change(expected, "")).await, None);
+        assert_eq!(load(store, "erased").await, "");
+    }
+    assert!(!scan(store).await.contains_key("erased"));
 }
 
-async fn a_ledger_expires_when_asked_to(store: &dyn Store) {
-    put_for(store, "reprieved", "x", Some(BRIEF)).await;
+async fn bytes_expire_when_asked_to(store: &dyn Store) {
+    put_for(store, "reprieved", "x", Some(Duration::from_secs(3600))).await;
     put(store, "reprieved", "for good").await;
     put_for(store, "distant", "x", Some(Duration::MAX)).await;
     put_for(store, "instant", "x", Some(Duration::ZERO)).await;
     put(store, "brief", "for good").await;
     put_for(store, "brief", "x", Some(BRIEF)).await;
-    eventually("the ledger to expire", async || {
-        ledger(store, "brief").await.is_empty()
+    eventually("the bytes to expire", async || {
+        load(store, "brief").await.is_empty()
     })
     .await;
-    assert_eq!(ledger(store, "instant").await, "");
-    assert_eq!(ledger(store, "reprieved").await, "for good");
-    assert_eq!(ledger(store, "distant").await, "x");
+    assert_eq!(load(store, "reprieved").await, "for good");
+    assert_eq!(load(store, "distant").await, "x");
+    assert!(!scan(store).await.contains_key("brief"));
+    assert_eq!(replace(store, "instant", change("", "new")).await, None);
 }
 
-async fn a_lease_keeps_a_ledger_past_its_time(store: &dyn Store) {
-    take(store, "held", bid(1, "first")).await;
-    let renew = Commit {
-        keep_for: Some(BRIEF),
-        renew: Some(HOUR),
-        ..release(1, "kept")
-    };
-    assert!(store.commit("held", renew).await.unwrap());
-    take(store, "held", forced(2, "second")).await;
-    put_for(store, "clock", "x", Some(BRIEF)).await;
-    eventually("its time to pass", async || {
-        ledger(store, "clock").await.is_empty()
-    })
-    .await;
-    let held = store.peek("held").await.unwrap();
-    assert_eq!((&held.ledger[..], held.notes.len()), (&b"kept"[..], 2));
+async fn the_clock_runs_on(store: &dyn Store) {
+    let before = store.load("clock").await.unwrap().now;
+    tokio::time::sleep(BRIEF).await;
+    let refused = store.replace("clock", change("x", "y")).await.unwrap();
+    let passed = refused.unwrap().now.duration_since(before).unwrap();
+    assert!(
+        passed >= BRIEF / 2 && passed < BRIEF * 100_000,
+        "{passed:?}"
+    );
 }
 
 async fn any_bytes_and_any_id_come_back_unchanged(store: &dyn Store) {
     let bytes: Vec<u8> = (0..=255).cycle().take(200_000).collect();
-    for (id, token) in [("line\n", 0), ("{a} *é\0", u64::MAX), ("", 1 << 53)] {
-        take(
-            store,
-            id,
-            Bid {
-                note: &bytes,
-                ..bid(token, "")
-            },
-        )
-        .await;
-        assert!(!store.commit(id, release(token ^ 1, "")).await.unwrap());
-        let commit = Commit {
-            ledger: &bytes[1..],
-            renew: Some(HOUR),
-            ..release(token, "")
-        };
-        assert!(store.commit(id, commit).await.unwrap());
-        let held = store.peek(id).await.unwrap();
-        assert!(held.ledger == bytes[1..] && held.notes == [&bytes[..]]);
+    for id in ["line\n", "{a} *é\0", ""] {
+        for (expected, bytes) in [(&[][..], &bytes[..]), (&bytes[..300], &bytes[1..])] {
+            let change = Change {
+                expected,
+                bytes,
+                keep_for: None,
+            };
+            assert_eq!(replace(store, id, change).await, None);
+            assert!(load(store, id).await == bytes);
+        }
         assert!(scan(store).await[id] == bytes[1..]);
     }
 }
 
-async fn contending_holders_lose_no_update(store: &dyn Store) {
-    let append = async |token| {
-        let grant = loop {
-            if let Some(grant) = store.acquire("contended", bid(token, "")).await.unwrap() {
-                break grant;
-            }
-        };
-        let ledger = &[&grant.ledger[..], b"+"].concat();
-        assert!(
-            store
-                .commit(
-                    "contended",
-                    Commit {
-                        ledger,
-                        ..release(token, "")
-                    }
-                )
-                .await
-                .unwrap()
-        );
+async fn contending_writers_lose_no_update(store: &dyn Store) {
+    let count_up = async |_| {
+        let mut found = Some(Bytes::new());
+        while let Some(bytes) = found {
+            let expected = str::from_utf8(&bytes).unwrap();
+            let next = format!("{:02}", expected.parse().unwrap_or(0) + 1);
+            found = replace(store, "contended", change(expected, &next)).await;
+        }
     };
-    join_all((0..32).map(append)).await;
-    assert_eq!(ledger(store, "contended").await.len(), 32);
+    join_all((0..32).map(count_up)).await;
+    assert_eq!(load(store, "contended").await, "32");
 }
 
-async fn a_scan_lists_every_ledger_and_no_bare_lease(store: &dyn Store) {
+async fn a_scan_lists_every_session_that_is_kept(store: &dyn Store) {
     let ids: Vec<_> = (0..2500).map(|n| format!("many-{n}")).collect();
     stream::iter(&ids)
         .for_each_concurrent(100, |id| put(store, id, id))
         .await;
-    take(store, "many-7", bid(1, "note")).await;
-    take(store, "many-bare", bid(1, "note")).await;
     let mut listed = scan(store).await;
     listed.retain(|id, _| id.starts_with("many-"));
     assert_eq!(listed.len(), ids.len());
-    assert!(listed.iter().all(|(id, ledger)| ledger == id));
-    assert!(
-        !scan(store).await.contains_key("brief"),
-        "an expired ledger is listed"
-    );
+    assert!(listed.iter().all(|(id, bytes)| bytes == id));
 }

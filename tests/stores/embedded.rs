@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use nameguard::store::{Embedded, Store};
+use nameguard::store::Embedded;
 use redb::{ConcurrencyMode, Database, ReadableDatabase, ReadableTableMetadata, TableDefinition};
 use testkit::patiently;
 
@@ -31,11 +31,10 @@ fn rows(database: &Database) -> u64 {
 
 /// A copy of a file that is still open is what `kill -9` would leave.
 #[tokio::test]
-async fn a_crash_keeps_ledgers_and_notes_and_frees_leases_at_once() {
+async fn a_crash_keeps_what_was_acknowledged() {
     let (directory, crashed) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let store = Embedded::open(directory.path()).unwrap();
     put(&store, "s", "kept").await;
-    take(&store, "s", bid(1, "note")).await;
     fs::copy(
         directory.path().join("sessions.redb"),
         crashed.path().join("sessions.redb"),
@@ -43,13 +42,7 @@ async fn a_crash_keeps_ledgers_and_notes_and_frees_leases_at_once() {
     .unwrap();
 
     let store = Embedded::open(crashed.path()).unwrap();
-    assert_eq!(store.peek("s").await.unwrap().lease, Some(Duration::ZERO));
-    let grant = take(&store, "s", bid(2, "")).await;
-    assert_eq!(
-        (grant.ledger, grant.abandoned),
-        ("kept".into(), vec!["note".into()])
-    );
-    assert_eq!(store.acquire("s", bid(3, "")).await.unwrap(), None);
+    assert_eq!(load(&store, "s").await, "kept");
 }
 
 #[test]
@@ -61,17 +54,18 @@ fn a_second_gateway_is_told_of_the_first() {
 }
 
 #[tokio::test]
-async fn a_visitor_shares_the_gateways_leases_and_ledgers() {
+async fn a_visitor_and_the_gateway_see_each_others_writes_at_once() {
     let directory = tempfile::tempdir().unwrap();
     let gateway = Embedded::open(directory.path()).unwrap();
-    take(&gateway, "s", bid(1, "note")).await;
     let visitor = Embedded::attach(directory.path()).unwrap();
-    assert_eq!(visitor.acquire("s", bid(2, "")).await.unwrap(), None);
-    assert_eq!(take(&visitor, "s", forced(3, "")).await.abandoned, ["note"]);
-    assert_eq!(gateway.acquire("s", bid(4, "")).await.unwrap(), None);
-    assert!(!gateway.commit("s", release(1, "stale")).await.unwrap());
-    assert!(visitor.commit("s", release(3, "visited")).await.unwrap());
-    assert_eq!(ledger(&gateway, "s").await, "visited");
+    for round in 0..10 {
+        for (writer, reader, who) in [(&gateway, &visitor, 'g'), (&visitor, &gateway, 'v')] {
+            let bytes = format!("{round}{who}");
+            put(writer, "s", &bytes).await;
+            assert_eq!(load(reader, "s").await, bytes);
+            assert_eq!(replace(reader, "s", change("", "x")).await.unwrap(), bytes);
+        }
+    }
 }
 
 #[tokio::test]
@@ -87,7 +81,7 @@ async fn a_visitor_does_not_keep_a_gateway_from_starting() {
     })
     .await;
     put(&gateway.unwrap(), "s", "new").await;
-    assert_eq!(ledger(&visitor, "s").await, "new");
+    assert_eq!(load(&visitor, "s").await, "new");
 }
 
 #[tokio::test]
@@ -98,7 +92,7 @@ async fn reading_does_not_need_the_write_lock() {
     let visitor = Embedded::attach(directory.path()).unwrap();
     let _writing = raw(directory.path()).begin_write().unwrap();
     assert_eq!(patiently("a scan", scan(&visitor)).await["s"], "kept");
-    assert_eq!(patiently("a peek", ledger(&visitor, "s")).await, "kept");
+    assert_eq!(patiently("a load", load(&visitor, "s")).await, "kept");
 }
 
 #[test]
@@ -107,7 +101,6 @@ fn a_visitor_creates_nothing() {
     for path in [directory.path().to_owned(), directory.path().join("absent")] {
         let error = Embedded::attach(&path).unwrap_err().to_string();
         assert!(error.contains("there is no store in"), "{error}");
-        assert!(!Embedded::exists(&path));
     }
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 0);
 }
@@ -118,7 +111,6 @@ fn only_the_owner_may_read_the_files() {
     let directory = parent.path().join("new/data");
     let _store = Embedded::open(&directory).unwrap();
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
-    assert!(Embedded::exists(&directory));
     assert_eq!(mode(&directory), 0o700);
     let files: Vec<_> = fs::read_dir(&directory)
         .unwrap()
@@ -162,7 +154,6 @@ async fn expired_sessions_are_swept_from_the_file() {
     let (directory, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let store = Embedded::open(directory.path()).unwrap();
     put(&store, "kept", "x").await;
-    take(&store, "noted", bid(1, "note")).await;
     join_all(
         (0..2500).map(async |n| put_for(&store, &format!("s{n}"), "x", Some(Duration::ZERO)).await),
     )
@@ -174,21 +165,21 @@ async fn expired_sessions_are_swept_from_the_file() {
     .unwrap();
 
     let database = raw(copy.path());
-    assert_eq!(rows(&database), 2502);
+    assert_eq!(rows(&database), 2501);
     let _store = Embedded::open(copy.path()).unwrap();
-    eventually("the sweep", async || rows(&database) == 2).await;
+    eventually("the sweep", async || rows(&database) == 1).await;
 }
 
 #[tokio::test]
 async fn a_call_that_changes_nothing_writes_nothing() {
     let directory = tempfile::tempdir().unwrap();
     let store = Embedded::open(directory.path()).unwrap();
-    take(&store, "s", bid(1, "note")).await;
+    put(&store, "s", "kept").await;
     let file = || fs::read(directory.path().join("sessions.redb")).unwrap();
     let before = file();
-    take(&store, "s", bid(1, "note")).await;
-    assert_eq!(store.acquire("s", bid(2, "other")).await.unwrap(), None);
-    assert!(!store.commit("s", release(2, "x")).await.unwrap());
-    assert!(scan(&store).await.is_empty());
+    assert_eq!(load(&store, "s").await, "kept");
+    assert!(replace(&store, "s", change("other", "x")).await.is_some());
+    assert!(replace(&store, "absent", change("", "")).await.is_none());
+    assert_eq!(scan(&store).await.len(), 1);
     assert!(file() == before);
 }

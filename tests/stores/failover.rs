@@ -16,17 +16,12 @@ async fn sentinel_replaces_a_frozen_primary_while_a_sentinel_is_dead() {
     let deployment = Sentinel::start().await;
     let store = connect(&deployment.url());
     put(&store, "s", "kept").await;
-    take(&store, "s", bid(1, "note")).await;
     deployment.settle().await;
     deployment.sentinels[0].kill().await;
     deployment.primary().await.freeze();
 
     recovers(&store, "other").await;
-    let grant = take(&store, "s", forced(2, "")).await;
-    assert_eq!(
-        (grant.ledger, grant.abandoned),
-        ("kept".into(), vec!["note".into()])
-    );
+    assert_eq!(load(&store, "s").await, "kept");
 }
 
 #[tokio::test]
@@ -54,8 +49,56 @@ async fn the_store_leaves_a_replaced_primary_that_still_takes_writes() {
     })
     .await;
     assert_eq!(old.info("replication", "role").await, "master");
-    let primaries = store.primaries().await.unwrap();
-    assert_eq!(primaries[0].address, format!("127.0.0.1:{}", new.port()));
+    assert!(scan(&store).await.contains_key("after"));
+}
+
+#[tokio::test]
+async fn a_planned_failover_loses_no_acknowledged_write() {
+    let deployment = Sentinel::start().await;
+    let store = connect(&deployment.url());
+    put(&store, "s", "kept").await;
+    deployment.settle().await;
+    let old = deployment.primary().await;
+    let new = deployment.other_than(old);
+
+    let mut written = Vec::new();
+    let write_until_moved = eventually("writes to reach the new primary", async || {
+        let id = format!("s{}", written.len());
+        put(&store, &id, "x").await;
+        written.push(id);
+        new.calls("get").await > 0
+    });
+    tokio::join!(write_until_moved, deployment.begin_failover());
+    deployment.successor_of(old).await;
+    let kept = scan(&store).await;
+    written.retain(|id| !kept.contains_key(id));
+    assert_eq!(written, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_sentinel_that_names_the_wrong_server_is_outvoted() {
+    let deployment = Sentinel::start_secured().await;
+    let primary = deployment.primary().await;
+    let (dead, stranger) = (Redis::start().await, deployment.start_stranger().await);
+    dead.kill().await;
+    for wrong in [&dead, deployment.other_than(primary), &stranger] {
+        for sentinel in &deployment.sentinels {
+            deployment.point(sentinel, wrong).await;
+            let id = format!("{}-{}", wrong.port(), sentinel.port());
+            put(&connect(&deployment.url()), &id, "x").await;
+            assert!(holds(primary, &id).await);
+            deployment.point(sentinel, primary).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn one_right_sentinel_is_enough_beside_a_wrong_and_a_frozen_one() {
+    let deployment = Sentinel::start().await;
+    let replica = deployment.other_than(deployment.primary().await);
+    deployment.point(&deployment.sentinels[0], replica).await;
+    deployment.sentinels[1].freeze();
+    put(&connect(&deployment.url()), "s", "x").await;
 }
 
 #[tokio::test]
@@ -75,7 +118,7 @@ async fn a_user_on_the_sentinels_needs_one_command() {
     };
     put(&connect(&url("right")), "s", "x").await;
     let error = connect(&url("wrong"))
-        .peek("s")
+        .load("s")
         .await
         .unwrap_err()
         .to_string();
@@ -89,7 +132,7 @@ async fn a_user_on_the_sentinels_needs_one_command() {
 async fn a_service_that_sentinel_does_not_know_is_named() {
     let deployment = Sentinel::start().await;
     let error = connect(&format!("{}-typo", deployment.url()))
-        .peek("s")
+        .load("s")
         .await
         .unwrap_err();
     assert!(error.to_string().contains("no such service"), "{error}");
@@ -115,22 +158,14 @@ async fn a_cluster_replaces_a_killed_primary_and_then_a_frozen_one() {
             recovers(&store, &format!("{shard}-{id}")).await;
         }
         for id in &ids {
-            eventually("the ledger to be back", async || {
-                store.peek(id).await.is_ok()
+            eventually("the session to be back", async || {
+                store.load(id).await.is_ok()
             })
             .await;
-            assert_eq!(ledger(&store, id).await, id);
+            assert_eq!(load(&store, id).await, id);
         }
     }
     assert_eq!(scan(&store).await.len(), 3 * ids.len());
-    let primaries = store.primaries().await.unwrap();
-    assert_eq!(
-        primaries
-            .iter()
-            .filter(|primary| primary.health.is_ok())
-            .count(),
-        3
-    );
 }
 
 #[tokio::test]
@@ -164,10 +199,10 @@ async fn a_cluster_that_has_lost_a_shard_serves_and_scans_the_rest() {
 }
 
 #[tokio::test]
-async fn a_lease_follows_its_slot_to_another_shard() {
+async fn a_session_follows_its_slot_to_another_shard() {
     let cluster = Cluster::start().await;
     let store = connect(&cluster.url());
-    take(&store, "s", bid(1, "note")).await;
+    put(&store, "s", "before").await;
     let mut primaries: Vec<_> = cluster.shards.iter().map(|[primary, _]| primary).collect();
     while !holds(primaries[0], "s").await {
         primaries.rotate_left(1);
@@ -192,12 +227,13 @@ async fn a_lease_follows_its_slot_to_another_shard() {
     ])
     .await;
 
-    assert!(store.commit("s", release(1, "midway")).await.unwrap());
+    assert_eq!(load(&store, "s").await, "before");
+    put(&store, "s", "midway").await;
     for node in [to, from] {
         node.run(&["CLUSTER", "SETSLOT", &slot, "NODE", &id(to).await])
             .await;
     }
-    assert_eq!(take(&store, "s", bid(2, "")).await.ledger, "midway");
+    assert_eq!(load(&store, "s").await, "midway");
 }
 
 #[tokio::test]
@@ -206,7 +242,7 @@ async fn a_cluster_node_under_a_plain_url_says_which_url_to_use() {
     let store = connect(&cluster.shards[0][0].url());
     let mut errors = Vec::new();
     for n in 0..30 {
-        errors.extend(store.peek(&format!("s{n}")).await.err());
+        errors.extend(store.load(&format!("s{n}")).await.err());
     }
     assert!(
         errors[0].to_string().contains("redis+cluster://"),

@@ -1,7 +1,7 @@
 use nameguard::store::RedisUrl;
 use testkit::redis::Redis;
 
-use crate::support::{connect, put};
+use crate::support::*;
 
 #[test]
 fn a_url_is_shown_in_full_without_its_passwords() {
@@ -14,6 +14,13 @@ fn a_url_is_shown_in_full_without_its_passwords() {
             "redis://:***@redis_durable:6381",
         ),
         ("redis://me:se/cr@et?#:@cache", "redis://me:***@cache:6379"),
+        ("unix:///run/a@/redis.sock", "unix:///run/a@/redis.sock"),
+        ("unix://me:secret@/run/r?db=2", "unix://me:***@/run/r?db=2"),
+        ("redis+unix:///run/r?pass=secret", "unix://:***@/run/r"),
+        (
+            "rediss://cache/0?ssl_cert_reqs=CERT_REQUIRED&socket_timeout=5",
+            "rediss://cache:6379",
+        ),
         ("redis+cluster://a:7000, b", "redis+cluster://a:7000,b:6379"),
         (
             "rediss+sentinel://a,b:5000/names/1?sentinel_password=sec@ret",
@@ -41,7 +48,11 @@ fn a_bad_url_is_explained_and_never_quoted() {
         ("redis://:secret%ff@cache", "%25"),
         ("redis://cache/secret", "database must be a number"),
         ("redis://a,b", "several hosts"),
-        ("redis://cache?password=secret", "unknown option"),
+        ("redis://cache?pasword=secret", "unknown option"),
+        ("rediss://cache?ssl_cert_reqs=none", "always verified"),
+        ("rediss://cache?ssl_check_hostname=False", "always verified"),
+        ("unix://redis.sock", "absolute"),
+        ("unix:///run/r?db=secret", "database must be a number"),
         ("redis://cache?ca=ca.pem", "rediss"),
         ("rediss://cache?cert=cert.pem", "go together"),
         ("redis+sentinel://:secret@a,b", "names its service"),
@@ -73,4 +84,16 @@ async fn a_password_works_pasted_as_it_is_or_escaped() {
         )
         .await;
     }
+}
+
+#[tokio::test]
+async fn a_unix_socket_reaches_the_database_that_it_names() {
+    let server = Redis::start().await;
+    let store = connect(&format!("unix://{}?db=2", server.socket().display()));
+    put(&store, "s", "x").await;
+    assert_eq!(scan(&store).await["s"], "x");
+    assert_eq!(
+        load(&connect(&format!("{}/2", server.url())), "s").await,
+        "x"
+    );
 }

@@ -10,7 +10,8 @@ use anyhow::ensure;
 use clap::Args;
 
 use self::finding::Finding;
-use super::settings::{Mode, Settings};
+use super::settings::Settings;
+use crate::Mode;
 use crate::proxy::Upstream;
 
 #[derive(Args)]

@@ -4,19 +4,19 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io, path};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
 use super::finding::Finding;
-use crate::cli::place::Place;
-use crate::store::{Bid, Commit, Embedded, Health, Redis, RedisUrl};
+use crate::cli::place::{self, Place};
+use crate::store::{Change, Embedded, Health, RedisUrl};
 
 const OLDEST_REDIS: (u32, u32) = (6, 2);
 
 pub(super) async fn examine(place: Place<'_>) -> Vec<Finding> {
     let (mut findings, remedy) = match place {
         Place::Embedded(folder) if !Embedded::exists(folder) => return vec![unborn(folder)],
-        Place::Embedded(_) => (
-            Vec::new(),
+        Place::Embedded(folder) => (
+            vec![integrity(folder)],
             "Run this as the gateway's user, on a disk with room.",
         ),
         Place::Redis(url) => (
@@ -36,29 +36,27 @@ pub(super) async fn examine(place: Place<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Takes and releases the lease of an id that no session can have, which leaves nothing behind.
+/// Writes and erases an id that no session can have.
 async fn try_a_write(place: Place<'_>) -> anyhow::Result<()> {
     let store = place.attach()?;
-    let token = fastrand::u64(..);
-    let session = format!("check {token}");
-    let bid = Bid {
-        token,
-        term: Duration::from_secs(1),
-        force: false,
-        note: &[],
-    };
-    store
-        .acquire(&session, bid)
-        .await?
-        .context("it refused a free lease")?;
-    let release = Commit {
-        token,
-        ledger: &[],
-        keep_for: None,
-        renew: None,
-    };
-    ensure!(store.commit(&session, release).await?, "it lost a lease");
+    let session = format!("check {}", fastrand::u64(..));
+    for (expected, bytes) in [("", "trial"), ("trial", "")] {
+        let change = Change {
+            expected: expected.as_bytes(),
+            bytes: bytes.as_bytes(),
+            keep_for: Some(Duration::from_secs(60)),
+        };
+        let instead = store.replace(&session, change).await?;
+        ensure!(instead.is_none(), "it lost a write");
+    }
     Ok(())
+}
+
+fn integrity(folder: &Path) -> Finding {
+    match Embedded::attach(folder).and_then(|store| store.verify()) {
+        Ok(()) => Finding::ok(format!("{} has no damaged page", folder.display())),
+        Err(error) => Finding::failure(error),
+    }
 }
 
 /// The store is left for the gateway to create, which may run as another user.
@@ -84,7 +82,7 @@ async fn redis(url: &RedisUrl) -> Vec<Finding> {
         let remedy = "Start Redis, or correct the address, password and TLS options in --redis.";
         vec![Finding::failure(format!("cannot use {what}: {error}")).remedy(remedy)]
     };
-    let primaries = match async { Redis::new(url.clone())?.primaries().await }.await {
+    let primaries = match async { place::redis(url)?.primaries().await }.await {
         Ok(primaries) => primaries,
         Err(error) => return unusable(url, error),
     };
@@ -161,13 +159,11 @@ fn eviction(server: &str, health: &Health) -> Finding {
         Some("noeviction") => return Finding::ok(format!("{server} evicts nothing")),
         Some(policy) if policy.starts_with("volatile") => {
             format!(
-                "has the eviction policy {policy}, which drops leases and doubts when it is full"
+                "has the eviction policy {policy}, which drops locks and unanswered writes when it is full"
             )
         }
         Some(policy) => {
-            format!(
-                "has the eviction policy {policy}, which drops people's records when it is full"
-            )
+            format!("has the eviction policy {policy}, which drops people's names when it is full")
         }
         None => "does not let this user see its eviction policy".to_owned(),
     };

@@ -18,6 +18,7 @@ use tracing::Level;
 use super::place::Place;
 use crate::proxy::Upstream;
 use crate::store::RedisUrl;
+use crate::{LegacyAgent, Mode};
 pub(super) use sources::parse;
 
 const DEFAULT_DATA_DIR: &str = "./nameguard-data";
@@ -157,24 +158,6 @@ pub(super) struct SettingsFile {
     /// A TOML file of settings
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     config: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Mode {
-    /// Refuse automatic renames that would replace a person's name
-    Enforce,
-    /// Forward everything, and log and count what would be refused
-    Observe,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum LegacyAgent {
-    /// A POST with a Secret credential, as Agenta's runner sends
-    SecretPost,
-    /// Any POST, for agents that run standalone with an API key
-    AnyPost,
-    /// None: every agent marks its renames
-    None,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

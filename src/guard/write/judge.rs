@@ -1,58 +1,186 @@
 //! Who is writing, over whose name, and whether they may.
 
-use super::read::Sight;
-use super::{Write, refuse, unavailable};
-use crate::guard::outcome::Outcome;
-use crate::guard::turn::Turn;
-use crate::naming::{Author, Origin, Row, Source, judge};
+use std::time::Duration;
+
+use super::{Stop, Write};
+use crate::agenta::{self, LegacyAgent, Problem, code_of};
+use crate::guard::api::{ApiFailure, READ_PATIENCE};
+use crate::guard::open::OpenJournal;
+use crate::guard::outcome::{Outcome, Verdict};
+use crate::guard::repair::{Failure, prove, put_back};
+use crate::guard::telemetry;
+use crate::naming::{
+    Allowed, Author, Evidence, Inquiry, Journal, Proof, Refusal, Rightful, Row, Writer,
+};
+
+/// How long a write that may be a person's waits for the transcript.
+const PERSONS_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Write {
-    /// Stops an automatic write that may not be sent. Returns the row that it was judged against.
-    pub(super) async fn judge(
-        &mut self,
-        turn: &mut Turn<'_>,
-        sight: Sight,
-    ) -> Result<Option<Row>, Outcome> {
-        self.identify_browser(turn, &sight).await;
-        let row = match sight {
-            Sight::Row(row) => Some(row),
-            Sight::Failed(outcome) if self.can_be_stopped() => return Err(outcome),
-            _ => None,
-        };
-        if let Some(row) = row.as_ref().filter(|_| self.author().is_automatic()) {
-            turn.undo_if_late(row).await;
-            turn.prove(row).await;
-            turn.ledger.spend_authorization_in_doubt(row, turn.began);
-            match judge(&self.doubt.edit, turn.record(row)) {
-                Err(refusal) if self.can_be_stopped() => {
-                    return Err(refuse(turn.cx, refusal, turn.record(row)));
-                }
-                verdict => self.would_refuse = verdict.err(),
+    /// Tells a standalone legacy agent from a script: the transcript shows the agent's call waiting.
+    pub(super) async fn check_standalone_agent(&mut self) -> Result<(), Stop> {
+        let is_unclear = self.entry.writer == Writer::Person
+            && self.guard.legacy_agent == LegacyAgent::SecretPost
+            && self.api.caller.may_be_standalone_agent();
+        if !is_unclear {
+            return Ok(());
+        }
+        let is_waiting = |evidence: &Evidence| evidence.waiting.contains(&self.entry.name);
+        let inquiry = || Inquiry::default().to_the_end();
+        match Box::pin(self.api.ask(inquiry, is_waiting, PERSONS_PATIENCE)).await {
+            Ok(evidence) if is_waiting(&evidence) => self.entry.writer = Writer::Agent,
+            Err(ApiFailure::Unavailable(wait)) if self.guard.enforces() => {
+                return Err(Stop::Answer(Problem::transcript_unavailable(wait).into()));
             }
+            _ => {}
         }
-        if self.can_be_stopped() {
-            turn.prepare_to_send().await.map_err(unavailable)?;
-        }
-        Ok(row)
+        Ok(())
     }
 
-    /// Tells a legacy browser's auto-title from a person's rename, wherever a name is at stake.
-    async fn identify_browser(&mut self, turn: &mut Turn<'_>, sight: &Sight) {
-        if self.author() != Author::Browser {
+    /// Tells a legacy browser's auto-title from a person's rename. With no verdict it stays
+    /// unproven, for the watcher to ask again.
+    pub(super) async fn check_title(&mut self, open: Option<&OpenJournal>) {
+        if self.entry.author() != Author::Unproven || self.asked_about.contains(&self.entry.id) {
             return;
         }
-        let may_be_protected = match sight {
-            Sight::Row(row) => turn.record(row).is_protected(),
-            Sight::NoRow => false,
-            Sight::Skipped | Sight::Failed(_) => true,
+        self.asked_about.push(self.entry.id);
+        let mut entry = self.entry.clone();
+        entry.began = open.map(OpenJournal::now).unwrap_or_default();
+        let question = match open {
+            Some(open) => open.journal.question(&entry),
+            None => Journal::default().question(&entry),
         };
-        if may_be_protected || !turn.ledger.doubts.is_empty() {
-            let source = turn.cx.api.who_chose(self.rename.name(), Origin::Browser);
-            self.doubt.edit.author = match source.await {
-                Some(Source::Automatic) => Author::UNASKED,
-                Some(_) => Author::Person,
-                None => Author::Browser,
-            };
+        let inquiry = || Inquiry::new(vec![question.clone()]);
+        let evidence = self
+            .api
+            .ask(inquiry, |it| !it.proofs.is_empty(), PERSONS_PATIENCE);
+        let proofs = evidence.await.map(|evidence| evidence.proofs);
+        self.entry.proof = proofs.ok().and_then(|proofs| Some(proofs.first()?.1));
+        if self.entry.proof.is_none() {
+            telemetry::count(telemetry::NO_TRANSCRIPT);
         }
+    }
+
+    /// Returns the refusal, if the write may not be sent.
+    pub(super) async fn judge(
+        &mut self,
+        open: &mut OpenJournal,
+        row: Option<&Row>,
+    ) -> Result<Option<Refusal>, Stop> {
+        if self.entry.author() == Author::Unproven {
+            let rightful = open.journal.rightful();
+            if rightful.is_protected() && rightful.name() != self.entry.name {
+                Box::pin(self.check_title(Some(open))).await;
+            }
+        }
+        if !self.is_automatic() {
+            return Ok(None);
+        }
+
+        let is_wrong =
+            |journal: &Journal| row.is_some_and(|it| journal.name_to_put_back(it).is_some());
+        let verdict = self.verdict(&open.journal);
+        if verdict.is_err() || is_wrong(&open.journal) {
+            self.ask(open, verdict == Err(Refusal::NotAsked)).await?;
+        }
+        if let Some(row) = row.filter(|_| is_wrong(&open.journal)) {
+            // The verdict stands whether or not the API takes the name back.
+            if let Err(Failure::Store(failure)) =
+                Box::pin(put_back(&self.guard, &self.api, open, row)).await
+            {
+                return Err(failure.into());
+            }
+        }
+
+        let (verdict, rightful) = (self.verdict(&open.journal), open.journal.rightful());
+        let is_authorized = matches!(verdict, Ok(Allowed::ByPair | Allowed::ByMarker));
+        self.entry.replaces = rightful
+            .stamp
+            .map(|stamp| stamp.id)
+            .filter(|_| is_authorized);
+        self.report.reason = Some(reason(verdict, rightful));
+        if self.guard.enforces() {
+            return Ok(verdict.err());
+        }
+        (self.entry.observed, self.report.would_refuse) =
+            (verdict.is_err(), verdict.err().map(code_of));
+        Ok(None)
+    }
+
+    /// The rule, and the marker's condition: where the gateway saw the person's rename, they must
+    /// have sent a message since. A parked call that simply tries again so gets nowhere.
+    pub(super) fn verdict(&self, journal: &Journal) -> Result<Allowed, Refusal> {
+        let standing = journal.standing();
+        match standing.judge(&self.entry.name, self.rename.replacing())? {
+            Allowed::ByMarker
+                if standing
+                    .rightful
+                    .set_at()
+                    .is_some_and(|at| self.last_message <= Some(at)) =>
+            {
+                Err(Refusal::NotAsked)
+            }
+            allowed => Ok(allowed),
+        }
+    }
+
+    /// Asks the transcript what this write has not asked it yet.
+    async fn ask(&mut self, open: &mut OpenJournal, about_marker: bool) -> Result<(), Stop> {
+        let about_marker = about_marker && self.last_message.is_none();
+        let mut questions = open.journal.questions();
+        questions.retain(|question| !self.asked_about.contains(&question.id));
+        if questions.is_empty() && !about_marker {
+            return Ok(());
+        }
+        self.asked_about.extend(questions.iter().map(|it| it.id));
+        let inquiry = || match Inquiry::new(questions.clone()) {
+            inquiry if about_marker => inquiry.to_the_end(),
+            inquiry => inquiry,
+        };
+        let is_enough = |evidence: &Evidence| evidence.proofs.len() == questions.len();
+        let evidence = match Box::pin(self.api.ask(inquiry, is_enough, READ_PATIENCE)).await {
+            Ok(evidence) => evidence,
+            Err(_) if !self.guard.enforces() => Evidence::default(),
+            Err(failure) => {
+                let wait = match failure {
+                    ApiFailure::Unavailable(wait) => wait,
+                    ApiFailure::TurnedAway => Duration::ZERO,
+                };
+                open.commit().await?;
+                return Err(Stop::Answer(Problem::transcript_unavailable(wait).into()));
+            }
+        };
+        if !is_enough(&evidence) {
+            telemetry::count(telemetry::NO_TRANSCRIPT);
+        }
+        if about_marker {
+            self.last_message = Some(evidence.last_message);
+        }
+        prove(open, &evidence);
+        Ok(())
+    }
+
+    pub(super) fn refusal(&mut self, refusal: Refusal, journal: &Journal) -> Outcome {
+        let standing = journal.standing();
+        self.report.reason = Some(reason(Err(refusal), standing.rightful));
+        Outcome {
+            verdict: Verdict::Refused,
+            code: Some(code_of(refusal)),
+            response: agenta::refuse(refusal, standing, self.api.caller.is_marked()),
+        }
+    }
+}
+
+/// The `reason` in the verdict's log line.
+fn reason(verdict: Result<Allowed, Refusal>, rightful: Rightful<'_>) -> &'static str {
+    match (verdict, rightful.entry) {
+        (Ok(Allowed::Unprotected), _) => "unprotected",
+        (Ok(Allowed::SameName), _) => "same-name",
+        (Ok(Allowed::ByPair | Allowed::ByMarker), _) => "authorized",
+        (Err(Refusal::NotAsked), _) => "not-asked",
+        (_, Some(entry)) if entry.proof == Some(Proof::Stamped) => "agenta-refused",
+        _ if rightful.is_certain => "named-by-person",
+        (_, Some(entry)) if entry.author() == Author::Automatic => "replaced-unseen",
+        _ => "unproven",
     }
 }

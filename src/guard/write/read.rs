@@ -1,72 +1,122 @@
 //! The read, with the caller's own credential.
 
 use http::StatusCode;
+use tokio::time::Instant;
 
-use super::Write;
+use super::{Stop, Write};
+use crate::agenta::Problem;
 use crate::guard::api::{READ_PATIENCE, Reply};
-use crate::guard::debt::Fate;
-use crate::guard::outcome::{Cors, Outcome};
-use crate::guard::turn::{Context, Turn};
+use crate::guard::open::OpenJournal;
+use crate::guard::outcome::Outcome;
 use crate::naming::{Author, Row};
 
-/// What the read showed.
-pub(super) enum Sight {
-    Row(Row),
-    NoRow,
-    Skipped,
-    Failed(Outcome),
+pub(super) struct Read {
+    pub(super) row: Row,
+    began: Instant,
+    /// Whether a journal has taken it in.
+    is_believed: bool,
 }
 
 impl Write {
-    /// Keeps a flood that the API would turn away out of the line in which a person waits.
-    pub(super) async fn screen_if_crowded(&self, cx: Context<'_>) -> Result<(), Outcome> {
-        if cx.place.is_crowded && cx.guard.enforces() {
-            let read = cx.api.read().await;
-            let passes = match self.can_be_stopped() {
-                true => read.fate == Fate::Answered,
-                false => read.status() != Some(StatusCode::UNAUTHORIZED),
-            };
-            if !passes {
-                return Err(read.into_dead_end());
+    /// Has the API name the caller's project, before the store is touched. A person whom it has
+    /// lately accepted needs no read.
+    pub(super) async fn authenticate(&mut self) -> Result<(String, Option<Read>), Stop> {
+        let known = (self.entry.author() == Author::Person)
+            .then(|| self.guard.accepted.project_of(self.fingerprint));
+        let (project, read) = match known.flatten() {
+            Some(project) => (project, None),
+            None => {
+                let began = Instant::now();
+                let row = self.read().await?;
+                let is_believed = false;
+                (
+                    row.project.clone(),
+                    Some(Read {
+                        row,
+                        began,
+                        is_believed,
+                    }),
+                )
             }
+        };
+        self.report.project = Some(project.clone());
+        match self.ticket.accept() {
+            true => Ok((project, read)),
+            false => Err(self.turn_away(Problem::overloaded())),
         }
-        Ok(())
     }
 
-    /// Authenticates the caller and names the project. Ends the write only if the session is killed.
-    pub(super) async fn read(&mut self, turn: &mut Turn<'_>) -> Result<Sight, Outcome> {
-        let (api, ledger) = (turn.cx.api, &turn.ledger);
-        let routine = self.author() == Author::Person
-            && !ledger.records.is_empty()
-            && ledger.doubts.is_empty();
-        if routine || turn.held().is_err() {
-            return Ok(Sight::Skipped);
-        }
-        let mut read = api.read().await;
-        if read.is_null() && self.guard.enforces() {
-            // Null is an absent session, or a killed one that could be revived under the write.
-            let touched = api.send(api.caller.touch(), READ_PATIENCE).await;
-            if touched.is_null() {
-                return Err(touched.into_dead_end());
-            }
-            // A later API will not take an empty write, and guards itself.
-            if touched.status() != Some(StatusCode::UNPROCESSABLE_ENTITY) {
-                read = touched;
-            }
-        }
+    /// Brings the journal in step with the row, as far as this write needs. False if too much
+    /// happened during the read.
+    pub(super) async fn catch_up(
+        &mut self,
+        open: &mut OpenJournal,
+        read: &mut Option<Read>,
+    ) -> Result<bool, Stop> {
+        let journal = &open.journal;
+        let is_routine =
+            self.entry.author() == Author::Person && journal.rightful().entry.is_some();
         match read {
-            Reply {
-                fate: Fate::Answered,
-                row,
-                answer: Ok(answer),
-            } => {
-                self.cors = Cors::of(answer.headers());
-                if let Some(row) = &row {
-                    turn.reconcile(row).await;
-                }
-                Ok(row.map_or(Sight::NoRow, Sight::Row))
+            _ if is_routine => {}
+            // No write can have crossed the read.
+            Some(read) if journal.entries.is_empty() => {
+                read.is_believed = open.observe(&read.row, &journal.clone(), read.began);
             }
-            failed => Ok(Sight::Failed(failed.into_dead_end())),
+            Some(read) if journal.agrees_with(&read.row) => read.is_believed = true,
+            Some(read) if read.is_believed && journal.is_settled() => {}
+            // The read came before the journal, so it may simply be out of date.
+            _ => {
+                let (began, is_believed) = (Instant::now(), true);
+                let Some(row) = Box::pin(open.read(self.read())).await? else {
+                    return Ok(false);
+                };
+                *read = Some(Read {
+                    row,
+                    began,
+                    is_believed,
+                });
+            }
+        }
+        Ok(true)
+    }
+
+    async fn read(&mut self) -> Result<Row, Stop> {
+        let mut reply = self.api.read().await;
+        if reply.is_null() {
+            reply = Box::pin(self.touch()).await?;
+        }
+        if let Ok(answer) = &reply.answer {
+            self.report.note_cors(answer.headers());
+        }
+        self.note_acceptance(&reply);
+        match reply.row.take() {
+            Some(row) => Ok(row),
+            None if reply.is_null() || reply.status() == Some(StatusCode::UNAUTHORIZED) => {
+                Err(self.turn_away(Outcome::of_read(reply)))
+            }
+            None => Err(Stop::UnlessPerson(Outcome::of_read(reply))),
+        }
+    }
+
+    /// Null is an absent session, or a killed one that could be revived under the write. An empty
+    /// write creates the first, and leaves the second null.
+    async fn touch(&self) -> Result<Reply, Stop> {
+        if !self.guard.enforces() {
+            return Err(Stop::NoRow);
+        }
+        let reply = self.api.send(self.api.caller.touch(), READ_PATIENCE).await;
+        match reply.status() {
+            // A later API will not take an empty write, and guards itself.
+            Some(StatusCode::UNPROCESSABLE_ENTITY) => Err(Stop::NoRow),
+            _ => Ok(reply),
+        }
+    }
+
+    pub(super) fn note_acceptance(&self, reply: &Reply) {
+        let is_turned_away = reply.status() == Some(StatusCode::UNAUTHORIZED);
+        if !self.is_automatic() && (reply.row.is_some() || is_turned_away) {
+            let project = reply.row.as_ref().map(|row| &*row.project);
+            self.guard.accepted.note(self.fingerprint, project);
         }
     }
 }

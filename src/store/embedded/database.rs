@@ -1,12 +1,15 @@
 //! The redb file. Other processes may read and write it too, which is how the subcommands work
 //! beside a gateway.
 
+use std::fmt::Display;
+use std::io::ErrorKind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use redb::{ConcurrencyMode, Database, ReadableDatabase, ReadableTable, TableDefinition};
-use tower::BoxError;
 
-use super::sessions::{Reading, SESSIONS, Sessions};
+use super::sessions::SESSIONS;
 use crate::store::Error;
 
 const META: TableDefinition<&str, u32> = TableDefinition::new("meta");
@@ -16,63 +19,113 @@ const FORMAT: u32 = 1;
 const CACHE_BYTES: usize = 16 << 20;
 
 /// A file whose format has been checked.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct DatabaseFile {
     path: PathBuf,
-    pub run: u32,
+    /// `None` after a failure: redb refuses all work until it is opened again.
+    handle: Mutex<Option<Arc<Database>>>,
+    damage: OnceLock<String>,
 }
 
 impl DatabaseFile {
-    /// Starts a new run, as a gateway does.
-    pub(super) fn start_run(path: PathBuf) -> Result<(Self, Database), Error> {
-        Self::check(path, |path| {
-            let database = builder().create(path)?;
-            let transaction = database.begin_write()?;
-            let mut meta = transaction.open_table(META)?;
-            let run = last_run(&meta)? + 1;
-            meta.insert("format", FORMAT)?;
-            meta.insert("run", run)?;
-            drop(meta);
-            transaction.open_table(SESSIONS)?;
-            transaction.commit()?;
-            Ok((run, database))
-        })
+    pub(super) fn create(path: &Path) -> Result<(), redb::Error> {
+        let database = builder().create(path)?;
+        let transaction = database.begin_write()?;
+        transaction.open_table(META)?.insert("format", FORMAT)?;
+        transaction.open_table(SESSIONS)?;
+        transaction.commit()?;
+        Ok(database.close()?)
     }
 
-    pub(super) fn join_run(path: PathBuf) -> Result<(Self, Database), Error> {
-        Self::check(path, |path| {
-            let database = builder().open(path)?;
-            let run = last_run(&database.begin_read()?.open_table(META)?)?;
-            Ok((run, database))
-        })
-    }
-
-    fn check(
-        path: PathBuf,
-        open: impl FnOnce(&Path) -> Result<(u32, Database), BoxError>,
-    ) -> Result<(Self, Database), Error> {
-        let (run, database) = open(&path)
-            .map_err(|cause| Error::new(format!("cannot open {}: {cause}", path.display())))?;
-        Ok((Self { path, run }, database))
-    }
-
-    pub(super) fn reopen(&self) -> Result<Database, redb::DatabaseError> {
-        builder().open(&self.path)
-    }
-
-    /// Takes no write lock, so an export that is suspended halfway holds up no gateway.
-    pub(super) async fn read<T: Send + 'static>(
-        &self,
-        call: impl FnOnce(&Reading) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let Self { path, run } = self.clone();
-        let read = move || -> Result<T, BoxError> {
-            let database = builder().open_read_only(path)?;
-            let table = database.begin_read()?.open_table(SESSIONS)?;
-            Ok(call(&Sessions::new(table, run))?)
+    pub(super) fn open(path: PathBuf) -> Result<Self, Error> {
+        let file = Self {
+            path,
+            handle: Mutex::default(),
+            damage: OnceLock::new(),
         };
-        let answer = tokio::task::spawn_blocking(read).await;
-        answer.map_err(Error::new)?.map_err(Error::new)
+        let format = file.with(|database| {
+            let meta = database.begin_read()?.open_table(META)?;
+            Ok(meta.get("format")?.map_or(FORMAT, |format| format.value()))
+        })?;
+        if format != FORMAT {
+            return Err(file.unusable(format!(
+                "it is in format {format}, and this nameguard reads format {FORMAT}: upgrade it"
+            )));
+        }
+        Ok(file)
+    }
+
+    /// Checks the checksum of every page, which an ordinary read takes on trust.
+    pub(super) fn verify(&self) -> Result<(), Error> {
+        let mut builder = builder();
+        builder.set_check_integrity_on_open(true);
+        self.with(|_| Ok(builder.open_read_only(&self.path)?.close()?))
+    }
+
+    /// Runs a call, unless the file is known to be damaged: writing to it could spread that.
+    pub(super) fn with<T>(
+        &self,
+        call: impl FnOnce(&Database) -> Result<T, redb::Error>,
+    ) -> Result<T, Error> {
+        if let Some(damage) = self.damage() {
+            return Err(damage);
+        }
+        // redb panics on a page that it did not write.
+        let cause = match catch_unwind(AssertUnwindSafe(|| call(&*self.database()?))) {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(cause)) if !is_damage(&cause) => {
+                self.handle().take();
+                return Err(self.unusable(cause));
+            }
+            Ok(Err(cause)) => cause.to_string(),
+            Err(_) => "a page cannot be read".into(),
+        };
+        let error = self.damaged(&cause);
+        if self.damage.set(cause).is_ok() {
+            tracing::error!(%error, "the store is damaged");
+        }
+        Err(error)
+    }
+
+    pub(super) fn damage(&self) -> Option<Error> {
+        self.damage.get().map(|cause| self.damaged(cause))
+    }
+
+    fn database(&self) -> Result<Arc<Database>, redb::Error> {
+        let mut handle = self.handle();
+        let database = match handle.take() {
+            Some(database) => database,
+            None => Arc::new(builder().open(&self.path)?),
+        };
+        Ok(handle.insert(database).clone())
+    }
+
+    fn handle(&self) -> MutexGuard<'_, Option<Arc<Database>>> {
+        self.handle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn unusable(&self, cause: impl Display) -> Error {
+        Error::new(format!("cannot use {}: {cause}", self.path.display()))
+    }
+
+    fn damaged(&self, cause: &str) -> Error {
+        Error::new(format!(
+            "{} is damaged ({cause}): stop the gateway, move the file away, start it again, \
+             and `nameguard load` your latest dump",
+            self.path.display()
+        ))
+    }
+}
+
+/// Anything else, such as a full disk, may end by itself.
+fn is_damage(error: &redb::Error) -> bool {
+    match error {
+        redb::Error::Corrupted(_) | redb::Error::TableDoesNotExist(_) => true,
+        redb::Error::Io(cause) => matches!(
+            cause.kind(),
+            ErrorKind::InvalidData | ErrorKind::UnexpectedEof
+        ),
+        _ => false,
     }
 }
 
@@ -82,13 +135,4 @@ fn builder() -> redb::Builder {
         .set_concurrency_mode(ConcurrencyMode::MultiWriter)
         .set_cache_size(CACHE_BYTES);
     builder
-}
-
-fn last_run(meta: &impl ReadableTable<&'static str, u32>) -> Result<u32, BoxError> {
-    let format = meta.get("format")?.map_or(FORMAT, |format| format.value());
-    if format != FORMAT {
-        let reads = format!("this nameguard reads format {FORMAT}");
-        return Err(format!("it is in format {format}, and {reads}: upgrade it").into());
-    }
-    Ok(meta.get("run")?.map_or(0, |run| run.value()))
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::store::Error;
 
 const DATABASE: &str = "sessions.redb";
+const DRAFT: &str = "sessions.redb.new";
 const GATEWAY_LOCK: &str = "gateway.lock";
 
 /// Returns a lock that keeps other gateways out until it is dropped or its process dies.
@@ -29,13 +30,20 @@ pub(super) fn claim(directory: &Path) -> Result<File, Error> {
     }
 }
 
-pub(super) fn create_file(directory: &Path) -> Result<PathBuf, Error> {
-    let file = directory.join(DATABASE);
-    // Syncing the directory makes the new file's name as durable as its contents.
-    private_file(&file)
-        .and_then(|_| File::open(directory)?.sync_all())
-        .map_err(|cause| unusable(directory, &cause))?;
-    Ok(file)
+/// The file gets its name only once it is whole, so an empty one is never a crash's doing.
+pub(super) fn create_file(
+    directory: &Path,
+    fill: impl FnOnce(&Path) -> Result<(), redb::Error>,
+) -> Result<(), Error> {
+    let draft = directory.join(DRAFT);
+    let create = || {
+        private_file(&draft)?.set_len(0)?;
+        fill(&draft).map_err(io::Error::other)?;
+        std::fs::rename(&draft, directory.join(DATABASE))?;
+        // Syncing the directory makes the name as durable as the contents.
+        File::open(directory)?.sync_all()
+    };
+    create().map_err(|cause| unusable(directory, &cause))
 }
 
 pub(super) fn has_file(directory: &Path) -> io::Result<bool> {

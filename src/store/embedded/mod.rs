@@ -7,6 +7,7 @@ mod writer;
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -14,13 +15,14 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
 use self::database::DatabaseFile;
+use self::sessions::Reading;
 use self::writer::{Sweep, Writer};
-use super::{Bid, Commit, Error, Grant, Snapshot, Store};
+use super::{Change, Error, Snapshot, Store};
 
-/// A [`Store`] on the local disk. Whatever it acknowledges has been synced.
+/// A [`Store`] on the local disk. Whatever it acknowledges or shows has been synced.
 #[derive(Debug)]
 pub struct Embedded {
-    file: DatabaseFile,
+    file: Arc<DatabaseFile>,
     writer: Writer,
     _gateway_lock: Option<File>,
 }
@@ -28,94 +30,77 @@ pub struct Embedded {
 impl Embedded {
     /// Opens the store for a gateway, creating it if need be. Blocks on the disk.
     ///
-    /// Fails while another gateway has the directory. The leases of the one before are free at
-    /// once, and their notes are kept.
+    /// Fails while another gateway has the directory, and if the file is damaged.
     pub fn open(directory: &Path) -> Result<Self, Error> {
         let lock = directory::claim(directory)?;
-        let (file, database) = DatabaseFile::start_run(directory::create_file(directory)?)?;
-        let writer = Writer::start(file.clone(), database, Some(Sweep::from_now()))?;
-        Ok(Self {
-            file,
-            writer,
-            _gateway_lock: Some(lock),
-        })
+        if !Self::exists(directory) {
+            directory::create_file(directory, DatabaseFile::create)?;
+        }
+        let file = DatabaseFile::open(directory::find_file(directory)?)?;
+        file.verify()?;
+        Self::start(file, Some(lock))
     }
 
     /// Whether the directory may hold a store. If that cannot be told, [`Self::attach`] says why.
-    pub fn exists(directory: &Path) -> bool {
+    pub(crate) fn exists(directory: &Path) -> bool {
         !matches!(directory::has_file(directory), Ok(false))
     }
 
     /// Opens a store that exists, whether or not a gateway is running on it. Blocks on the disk.
     pub fn attach(directory: &Path) -> Result<Self, Error> {
-        let (file, database) = DatabaseFile::join_run(directory::find_file(directory)?)?;
-        let writer = Writer::start(file.clone(), database, None)?;
+        Self::start(DatabaseFile::open(directory::find_file(directory)?)?, None)
+    }
+
+    /// Reads the whole file, and fails if any of it is damaged. Blocks on the disk.
+    pub(crate) fn verify(&self) -> Result<(), Error> {
+        self.file.verify()
+    }
+
+    fn start(file: DatabaseFile, gateway_lock: Option<File>) -> Result<Self, Error> {
+        let file = Arc::new(file);
+        let sweep = gateway_lock.is_some().then(Sweep::from_now);
         Ok(Self {
+            writer: Writer::start(file.clone(), sweep)?,
             file,
-            writer,
-            _gateway_lock: None,
+            _gateway_lock: gateway_lock,
         })
+    }
+
+    /// Takes no write lock, so a command that is suspended halfway holds up no gateway.
+    async fn read<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Reading) -> Result<T, redb::StorageError> + Send + 'static,
+    ) -> Result<T, Error> {
+        let file = self.file.clone();
+        let read = move || file.with(|database| Ok(call(&Reading::begin(database)?)?));
+        tokio::task::spawn_blocking(read)
+            .await
+            .map_err(Error::new)?
     }
 }
 
 #[async_trait]
 impl Store for Embedded {
-    async fn acquire(&self, session: &str, bid: Bid<'_>) -> Result<Option<Grant>, Error> {
-        let Bid {
-            token,
-            term,
-            force,
-            note,
-        } = bid;
-        let (id, note) = (session.to_owned(), note.to_owned());
-        let acquire = self.writer.run(move |sessions| {
-            sessions.acquire(
-                &id,
-                Bid {
-                    token,
-                    term,
-                    force,
-                    note: &note,
-                },
-            )
-        });
-        acquire.await
-    }
-
-    async fn commit(&self, session: &str, commit: Commit<'_>) -> Result<bool, Error> {
-        let Commit {
-            token,
-            ledger,
-            keep_for,
-            renew,
-        } = commit;
-        let (id, ledger) = (session.to_owned(), ledger.to_owned());
-        let commit = self.writer.run(move |sessions| {
-            sessions.commit(
-                &id,
-                Commit {
-                    token,
-                    ledger: &ledger,
-                    keep_for,
-                    renew,
-                },
-            )
-        });
-        commit.await
-    }
-
-    async fn peek(&self, session: &str) -> Result<Snapshot, Error> {
+    async fn load(&self, session: &str) -> Result<Snapshot, Error> {
         let id = session.to_owned();
-        self.file.read(move |sessions| sessions.peek(&id)).await
+        self.read(move |sessions| sessions.load(&id)).await
+    }
+
+    async fn replace(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error> {
+        self.writer.replace(session, change).await
     }
 
     fn scan(&self) -> BoxStream<'_, Result<(String, Bytes), Error>> {
         stream::try_unfold(Some(String::new()), move |from| async move {
             let Some(from) = from else { return Ok(None) };
-            let page = self.file.read(move |sessions| sessions.list(&from)).await;
-            page.map(|(ledgers, next)| Some((stream::iter(ledgers), next)))
+            let page = self.read(move |sessions| sessions.list(&from)).await;
+            page.map(|(page, next)| Some((stream::iter(page).map(Ok), next)))
         })
         .try_flatten()
         .boxed()
+    }
+
+    fn damage(&self) -> Option<Error> {
+        self.file.damage()
     }
 }

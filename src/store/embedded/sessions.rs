@@ -3,181 +3,123 @@
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use redb::{ReadOnlyTable, ReadableTable, StorageError, Table, TableDefinition};
+use redb::{
+    Database, ReadOnlyTable, ReadableDatabase, ReadableTable, StorageError, Table, TableDefinition,
+    WriteTransaction,
+};
 
-use crate::store::layout::{self, Lease, Ledgers, Session};
-use crate::store::{Bid, Commit, Error, Grant, Snapshot};
+use crate::store::{Change, Snapshot};
 
-/// When it expires in Unix milliseconds, the run that wrote it, and its bytes.
+/// When it expires in Unix milliseconds, a number that only version 0.1 reads, and its bytes.
 type Row = (u64, u32, &'static [u8]);
 
 pub(super) const SESSIONS: TableDefinition<&str, Row> = TableDefinition::new("sessions");
 const PAGE: usize = 1000;
 
-impl From<StorageError> for Error {
-    fn from(cause: StorageError) -> Self {
-        Self::new(cause)
-    }
-}
-
 pub(super) type Reading = Sessions<ReadOnlyTable<&'static str, Row>>;
 pub(super) type Writing<'t> = Sessions<Table<'t, &'static str, Row>>;
 
+/// Some sessions, and the id at which the next page starts.
+type Page<T> = (Vec<T>, Option<String>);
+
 pub(super) struct Sessions<T> {
     table: T,
-    /// Counts the gateways that have opened the store. An earlier one's leases are overdue.
-    run: u32,
-    now: u64,
+    /// Since the Unix epoch.
+    now: Duration,
     pub changed: bool,
 }
 
 impl<T: ReadableTable<&'static str, Row>> Sessions<T> {
-    pub(super) fn new(table: T, run: u32) -> Self {
-        let now = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_millis() as u64;
+    fn new(table: T) -> Self {
         Self {
             table,
-            run,
-            now,
+            now: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
             changed: false,
         }
     }
 
-    pub(super) fn peek(&self, id: &str) -> Result<Snapshot, Error> {
-        Ok(self.read(id)?.0.snapshot(self.now))
+    pub(super) fn load(&self, id: &str) -> Result<Snapshot, StorageError> {
+        let row = self.table.get(id)?;
+        let bytes = row.as_ref().and_then(|row| self.unexpired(row.value()));
+        Ok(Snapshot {
+            bytes: Bytes::copy_from_slice(bytes.unwrap_or_default()),
+            now: SystemTime::UNIX_EPOCH + self.now,
+        })
     }
 
-    /// Returns a page of ledgers, and the id at which the next page starts.
-    pub(super) fn list(&self, from: &str) -> Result<(Ledgers, Option<String>), Error> {
-        let mut ledgers = Vec::new();
-        let next = self.page(from, |id, bytes| {
-            ledgers.extend(bytes.and_then(|bytes| layout::listed(id, bytes.to_vec().into())));
-        })?;
-        Ok((ledgers, next))
+    pub(super) fn list(&self, from: &str) -> Result<Page<(String, Bytes)>, StorageError> {
+        self.page(from, |id, bytes| {
+            bytes.map(|bytes| (id.to_owned(), Bytes::copy_from_slice(bytes)))
+        })
     }
 
-    /// Visits sessions in order. One that has expired comes without its bytes.
-    fn page(
+    /// Picks from sessions in order. One that has expired comes without its bytes.
+    fn page<P>(
         &self,
         from: &str,
-        mut visit: impl FnMut(&str, Option<&[u8]>),
-    ) -> Result<Option<String>, StorageError> {
+        pick: impl Fn(&str, Option<&[u8]>) -> Option<P>,
+    ) -> Result<Page<P>, StorageError> {
         let mut rows = self.table.range(from..)?;
+        let mut picked = Vec::new();
         for row in rows.by_ref().take(PAGE) {
             let (id, row) = row?;
-            let (expires, _, bytes) = row.value();
-            visit(id.value(), (expires > self.now).then_some(bytes));
+            picked.extend(pick(id.value(), self.unexpired(row.value())));
         }
-        Ok(rows
-            .next()
-            .transpose()?
-            .map(|(id, _)| id.value().to_owned()))
+        let next = rows.next().transpose()?;
+        Ok((picked, next.map(|(id, _)| id.value().to_owned())))
     }
 
-    fn read(&self, id: &str) -> Result<(Session, Bytes), Error> {
-        let row = self.table.get(id)?;
-        let row = row.as_ref().map(|row| row.value());
-        let Some((_, run, bytes)) = row.filter(|&(expires, ..)| expires > self.now) else {
-            return Ok(Default::default());
-        };
-        let bytes = Bytes::copy_from_slice(bytes);
-        let mut session = Session::decode(bytes.clone())?;
-        if let Some(lease) = session.leases.last_mut().filter(|_| run < self.run) {
-            lease.term = Duration::ZERO;
-        }
-        Ok((session, bytes))
+    fn unexpired<'r>(&self, (expires, _, bytes): (u64, u32, &'r [u8])) -> Option<&'r [u8]> {
+        (u128::from(expires) > self.now.as_millis()).then_some(bytes)
     }
 }
 
-impl Writing<'_> {
-    pub(super) fn acquire(&mut self, id: &str, bid: Bid<'_>) -> Result<Option<Grant>, Error> {
-        let (session, found) = self.read(id)?;
-        if !session.is_held_by(bid.token) {
-            let time_left = session.leases.last().map(|lease| lease.time_left(self.now));
-            if !bid.force && time_left > Some(Duration::ZERO) {
-                return Ok(None);
-            }
-            let note = Bytes::copy_from_slice(bid.note);
-            let lease = Lease {
-                token: bid.token,
-                since: self.now,
-                term: bid.term,
-                note,
-            };
-            self.hold(
-                id,
-                &lease,
-                session.life.unwrap_or(layout::SHORTEST_LIFE),
-                &found,
-            )?;
-        }
-        Ok(Some(session.grant(bid.token)))
+impl Reading {
+    pub(super) fn begin(database: &Database) -> Result<Self, redb::Error> {
+        Ok(Self::new(database.begin_read()?.open_table(SESSIONS)?))
+    }
+}
+
+impl<'t> Writing<'t> {
+    pub(super) fn within(transaction: &'t WriteTransaction) -> Result<Self, redb::Error> {
+        Ok(Self::new(transaction.open_table(SESSIONS)?))
     }
 
-    pub(super) fn commit(&mut self, id: &str, commit: Commit<'_>) -> Result<bool, Error> {
-        let (mut session, _) = self.read(id)?;
-        let Some(lease) = session.leases.pop_if(|lease| lease.token == commit.token) else {
-            return Ok(false);
+    pub(super) fn replace(
+        &mut self,
+        id: &str,
+        change: Change<'_>,
+    ) -> Result<Option<Snapshot>, StorageError> {
+        let found = self.load(id)?;
+        let is_expected = match change.expected {
+            [] => found.bytes.is_empty(),
+            start => found.bytes.starts_with(start),
         };
-        let ledger = layout::ledger(&commit);
-        match commit.renew {
-            Some(term) => {
-                let lease = Lease {
-                    since: self.now,
-                    term,
-                    ..lease
-                };
-                self.hold(id, &lease, layout::life(&commit), &ledger)?;
-            }
-            None if ledger.is_empty() => self.remove(id)?,
-            None => self.write(id, &ledger, commit.keep_for)?,
+        if !is_expected {
+            return Ok(Some(found));
         }
-        Ok(true)
+        if change.bytes.is_empty() {
+            self.remove(id)?;
+        } else {
+            let keep_for = change.keep_for.unwrap_or(Duration::MAX);
+            let expires = self.now.saturating_add(keep_for).as_millis();
+            let row = (expires.try_into().unwrap_or(u64::MAX), 0, change.bytes);
+            self.table.insert(id, row)?;
+            self.changed = true;
+        }
+        Ok(None)
     }
 
     /// Removes what has expired in one page, and returns the id at which the next page starts.
     pub(super) fn sweep(&mut self, from: &str) -> Result<Option<String>, StorageError> {
-        let mut expired = Vec::new();
-        let next = self.page(from, |id, bytes| {
-            expired.extend(bytes.is_none().then(|| id.to_owned()));
-        })?;
+        let (expired, next) =
+            self.page(from, |id, bytes| bytes.is_none().then(|| id.to_owned()))?;
         expired.iter().try_for_each(|id| self.remove(id))?;
         Ok(next)
     }
 
-    fn hold(
-        &mut self,
-        id: &str,
-        lease: &Lease,
-        life: u32,
-        rest: &[u8],
-    ) -> Result<(), StorageError> {
-        let bytes = [&layout::lease(lease, life), rest].concat();
-        self.write(
-            id,
-            &bytes,
-            (life != 0).then(|| Duration::from_secs(life.into())),
-        )
-    }
-
-    fn write(
-        &mut self,
-        id: &str,
-        bytes: &[u8],
-        keep_for: Option<Duration>,
-    ) -> Result<(), StorageError> {
-        let expires =
-            keep_for.and_then(|time| (time.as_millis() + u128::from(self.now)).try_into().ok());
-        self.changed = true;
-        self.table
-            .insert(id, (expires.unwrap_or(u64::MAX), self.run, bytes))
-            .map(drop)
-    }
-
     fn remove(&mut self, id: &str) -> Result<(), StorageError> {
-        self.changed = true;
-        self.table.remove(id).map(drop)
+        self.changed |= self.table.remove(id)?.is_some();
+        Ok(())
     }
 }

@@ -1,72 +1,115 @@
 //! The thread that writes. Calls that arrive during one sync share the next.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{iter, thread};
+use std::{iter, mem, thread};
 
-use redb::Database;
-use tokio::sync::mpsc::error::TryRecvError;
+use redb::{Database, StorageError};
 use tokio::sync::{mpsc, oneshot};
 
 use super::database::DatabaseFile;
-use super::sessions::{SESSIONS, Sessions, Writing};
-use crate::store::Error;
+use super::sessions::Writing;
+use crate::store::{Change, Error, Snapshot};
 
 const QUEUE: usize = 1024;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
-
-/// Runs in a transaction, or is told why there is none.
-type Job = Box<dyn FnOnce(Result<&mut Writing<'_>, &redb::Error>) -> Reply + Send>;
-/// Answers the caller once the transaction has ended.
-type Reply = Box<dyn FnOnce(Option<&redb::Error>)>;
 
 #[derive(Debug)]
 pub(super) struct Writer {
     jobs: mpsc::Sender<Job>,
 }
 
+struct Job {
+    session: String,
+    expected: Vec<u8>,
+    bytes: Vec<u8>,
+    keep_for: Option<Duration>,
+    reply: oneshot::Sender<Result<Option<Snapshot>, Error>>,
+}
+
 impl Writer {
-    pub(super) fn start(
-        file: DatabaseFile,
-        database: Database,
-        sweep: Option<Sweep>,
-    ) -> Result<Self, Error> {
-        let worker = Worker {
-            file,
-            database: Some(database),
-            sweep,
-        };
+    pub(super) fn start(file: Arc<DatabaseFile>, sweep: Option<Sweep>) -> Result<Self, Error> {
         let (jobs, queue) = mpsc::channel(QUEUE);
         let thread = thread::Builder::new().name("store".into());
         thread
-            .spawn(move || worker.serve(queue))
+            .spawn(move || serve(&file, queue, sweep))
             .map_err(Error::new)?;
         Ok(Self { jobs })
     }
 
     /// Returns once what the call did, and all that it saw, is on the disk.
-    pub(super) async fn run<T: Send + 'static>(
+    pub(super) async fn replace(
         &self,
-        call: impl FnOnce(&mut Writing<'_>) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
+        session: &str,
+        change: Change<'_>,
+    ) -> Result<Option<Snapshot>, Error> {
         let (reply, answer) = oneshot::channel();
-        let job: Job = Box::new(move |sessions| {
-            let failed = |cause: &redb::Error| Error::new(cause.to_string());
-            let outcome = sessions.map_err(failed).and_then(call);
-            Box::new(move |failure| {
-                let _ = reply.send(failure.map_or(outcome, |cause| Err(failed(cause))));
-            })
-        });
+        let job = Job {
+            session: session.to_owned(),
+            expected: change.expected.to_owned(),
+            bytes: change.bytes.to_owned(),
+            keep_for: change.keep_for,
+            reply,
+        };
         let stopped = || Error::new("the store's thread has stopped");
         self.jobs.send(job).await.map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
     }
 }
 
-struct Worker {
-    file: DatabaseFile,
-    /// `None` after a failure: redb refuses all work until it is opened again.
-    database: Option<Database>,
-    sweep: Option<Sweep>,
+fn serve(file: &DatabaseFile, mut queue: mpsc::Receiver<Job>, mut sweep: Option<Sweep>) {
+    let mut failing = false;
+    while !queue.is_closed() {
+        let mut jobs = Vec::new();
+        if failing || !sweep.as_ref().is_some_and(Sweep::is_due) {
+            let Some(job) = queue.blocking_recv() else {
+                return;
+            };
+            jobs.push(job);
+        }
+        jobs.extend(iter::from_fn(|| queue.try_recv().ok()).take(QUEUE));
+
+        let sweep = sweep.as_mut().filter(|sweep| sweep.is_due());
+        let mut answers = file
+            .with(|database| transact(database, &jobs, sweep))
+            .map(Vec::into_iter);
+        failing = answers.is_err();
+        for job in jobs {
+            let _ = job.reply.send(match &mut answers {
+                Ok(answers) => Ok(answers.next().flatten()),
+                Err(cause) => Err(Error::new(cause.to_string())),
+            });
+        }
+    }
+}
+
+fn transact(
+    database: &Database,
+    jobs: &[Job],
+    sweep: Option<&mut Sweep>,
+) -> Result<Vec<Option<Snapshot>>, redb::Error> {
+    let transaction = database.begin_write()?;
+    let mut sessions = Writing::within(&transaction)?;
+    if let Some(sweep) = sweep {
+        sweep.step(&mut sessions)?;
+    }
+    let answers = jobs.iter().map(|job| {
+        let change = Change {
+            expected: &job.expected,
+            bytes: &job.bytes,
+            keep_for: job.keep_for,
+        };
+        sessions.replace(&job.session, change)
+    });
+    let answers = answers.collect::<Result<_, _>>()?;
+    let changed = sessions.changed;
+    drop(sessions);
+    if changed {
+        transaction.commit()?;
+    } else {
+        transaction.abort()?;
+    }
+    Ok(answers)
 }
 
 /// Removes expired sessions from the file.
@@ -88,64 +131,11 @@ impl Sweep {
     }
 
     /// One page for each transaction, so that callers never wait for a whole pass.
-    fn step(&mut self, sessions: &mut Writing<'_>) -> Result<(), redb::Error> {
-        match sessions.sweep(&std::mem::take(&mut self.from))? {
+    fn step(&mut self, sessions: &mut Writing<'_>) -> Result<(), StorageError> {
+        match sessions.sweep(&mem::take(&mut self.from))? {
             Some(next) => self.from = next,
             None => self.due = Instant::now() + SWEEP_INTERVAL,
         }
-        Ok(())
-    }
-}
-
-impl Worker {
-    fn serve(mut self, mut queue: mpsc::Receiver<Job>) {
-        loop {
-            let sweeping =
-                self.database.is_some() && self.sweep.as_ref().is_some_and(Sweep::is_due);
-            let first = match queue.try_recv() {
-                Err(TryRecvError::Empty) if sweeping => None,
-                next => match next.ok().or_else(|| queue.blocking_recv()) {
-                    None => return,
-                    job => job,
-                },
-            };
-            let more = iter::from_fn(|| queue.try_recv().ok());
-            let mut jobs = first.into_iter().chain(more).take(QUEUE);
-
-            let mut replies = Vec::new();
-            let failure = self.transact(&mut jobs, &mut replies).err();
-            if let Some(cause) = &failure {
-                replies.extend(jobs.map(|job| job(Err(cause))));
-            }
-            for reply in replies {
-                reply(failure.as_ref());
-            }
-        }
-    }
-
-    fn transact(
-        &mut self,
-        jobs: impl Iterator<Item = Job>,
-        replies: &mut Vec<Reply>,
-    ) -> Result<(), redb::Error> {
-        let database = match self.database.take() {
-            Some(database) => database,
-            None => self.file.reopen()?,
-        };
-        let transaction = database.begin_write()?;
-        let mut sessions = Sessions::new(transaction.open_table(SESSIONS)?, self.file.run);
-        if let Some(sweep) = self.sweep.as_mut().filter(|sweep| sweep.is_due()) {
-            sweep.step(&mut sessions)?;
-        }
-        replies.extend(jobs.map(|job| job(Ok(&mut sessions))));
-        let changed = sessions.changed;
-        drop(sessions);
-        if changed {
-            transaction.commit()?;
-        } else {
-            transaction.abort()?;
-        }
-        self.database = Some(database);
         Ok(())
     }
 }

@@ -1,16 +1,16 @@
 //! Opening connections to each kind of deployment.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
+use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ConnectionAddr, ConnectionInfo,
-    FromRedisValue, IntoConnectionInfo, RedisConnectionInfo, RedisResult, TlsCertificates, Value,
+    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, FromRedisValue,
+    IntoConnectionInfo, Pipeline, RedisConnectionInfo, RedisError, RedisResult, TlsCertificates,
+    Value,
 };
 
 use super::url::{Host, Login, RedisUrl, Tls, Topology};
@@ -26,10 +26,25 @@ pub(super) enum Connection {
 }
 
 impl Connection {
-    pub(super) async fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
+    pub(super) async fn query<T: FromRedisValue>(&mut self, request: &Request) -> RedisResult<T> {
         match self {
-            Self::Node(node) => command.query_async(node).await,
-            Self::Cluster(cluster) => command.query_async(cluster).await,
+            Self::Node(node) => request.send(node).await,
+            Self::Cluster(cluster) => request.send(cluster).await,
+        }
+    }
+}
+
+pub(super) enum Request {
+    One(Cmd),
+    /// A cluster sends them all to the node that has their key.
+    Several(Pipeline),
+}
+
+impl Request {
+    async fn send<T: FromRedisValue>(&self, to: &mut impl ConnectionLike) -> RedisResult<T> {
+        match self {
+            Self::One(command) => command.query_async(to).await,
+            Self::Several(commands) => commands.query_async(to).await,
         }
     }
 }
@@ -41,7 +56,7 @@ pub(super) struct Dialer {
 
 impl Dialer {
     pub(super) fn new(url: &RedisUrl) -> Result<Self, Error> {
-        let certificates = url.tls.as_ref().map(read_certificates).transpose()?;
+        let certificates = url.tls.as_ref().map(Tls::read).transpose()?;
         let dialer = Self {
             url: url.clone(),
             certificates,
@@ -49,8 +64,18 @@ impl Dialer {
         // Building a client parses the certificates, so a bad file is reported at start-up.
         dialer
             .client(&url.hosts[0], &url.login, 0)
-            .map_err(Error::new)?;
+            .map_err(|error| dialer.explain(error))?;
         Ok(dialer)
+    }
+
+    /// Names the remedy where the cause is in the URL or its files.
+    pub(super) fn explain(&self, error: RedisError) -> Error {
+        let text = error.to_string();
+        if self.url.topology == Topology::Single && text.contains("Moved") {
+            return Error::new("the server is part of a cluster: name it with redis+cluster://");
+        }
+        let explained = self.url.tls.as_ref().and_then(|tls| tls.explain(&text));
+        explained.map_or(Error::new(error), Error::new)
     }
 
     /// Connects to one server that holds data.
@@ -94,20 +119,11 @@ impl Dialer {
         builder.build()?.get_async_connection().await
     }
 
-    /// Every server that takes writes.
-    pub(super) async fn primaries(&self) -> RedisResult<Vec<Host>> {
-        match &self.url.topology {
-            Topology::Single => Ok(self.url.hosts.clone()),
-            Topology::Sentinel { service, login } => {
-                let mut sentinels = super::sentinel::Sentinels::new(self, service, login);
-                Ok(vec![sentinels.primary().await?])
-            }
-            Topology::Cluster => {
-                let ask = |seed| Box::pin(self.slot_owners(seed));
-                let answer = futures_util::future::select_ok(self.url.hosts.iter().map(ask));
-                Ok(answer.await?.0)
-            }
-        }
+    /// The primaries of a cluster, by the first node that answers.
+    pub(super) async fn shards(&self) -> RedisResult<Vec<Host>> {
+        let ask = |seed| Box::pin(self.slot_owners(seed));
+        let answer = futures_util::future::select_ok(self.url.hosts.iter().map(ask));
+        Ok(answer.await?.0)
     }
 
     async fn slot_owners(&self, seed: &Host) -> RedisResult<Vec<Host>> {
@@ -123,18 +139,18 @@ impl Dialer {
             .filter_map(|range| range.get(2)?.as_sequence()?.get(..2))
         {
             let name: Option<String> = redis::from_redis_value_ref(&owner[0])?;
-            owners.insert(Host {
+            let name = match (name.unwrap_or_default(), seed) {
                 // No name means "where you reached me".
-                name: name
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or_else(|| seed.name.clone()),
-                port: redis::from_redis_value_ref(&owner[1])?,
-            });
+                (name, Host::Tcp { name: seed, .. }) if name.is_empty() => seed.clone(),
+                (name, _) => name,
+            };
+            let port = redis::from_redis_value_ref(&owner[1])?;
+            owners.insert(Host::Tcp { name, port });
         }
         Ok(owners.into_iter().collect())
     }
 
-    fn client(&self, host: &Host, login: &Login, database: u32) -> RedisResult<Client> {
+    pub(super) fn client(&self, host: &Host, login: &Login, database: u32) -> RedisResult<Client> {
         let info = self.info(host, login, database)?;
         match &self.certificates {
             Some(certificates) => Client::build_with_tls(info, certificates.clone()),
@@ -143,15 +159,15 @@ impl Dialer {
     }
 
     fn info(&self, host: &Host, login: &Login, database: u32) -> RedisResult<ConnectionInfo> {
-        let Host { name: host, port } = host.clone();
-        let address = match self.certificates {
-            Some(_) => ConnectionAddr::TcpTls {
-                host,
+        let address = match (host.clone(), &self.certificates) {
+            (Host::Socket(path), _) => ConnectionAddr::Unix(path),
+            (Host::Tcp { name, port }, None) => ConnectionAddr::Tcp(name, port),
+            (Host::Tcp { name, port }, Some(_)) => ConnectionAddr::TcpTls {
+                host: name,
                 port,
                 insecure: false,
                 tls_params: None,
             },
-            None => ConnectionAddr::Tcp(host, port),
         };
         let mut settings = RedisConnectionInfo::default()
             .set_db(database.into())
@@ -171,33 +187,4 @@ impl Dialer {
 
 fn tcp_settings() -> TcpSettings {
     TcpSettings::default().set_nodelay(true)
-}
-
-fn read_certificates(tls: &Tls) -> Result<TlsCertificates, Error> {
-    // rustls cannot choose by itself in a program that links a second provider. One that the
-    // program has installed stays.
-    #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client_tls = match (&tls.cert, &tls.key) {
-        (Some(cert), Some(key)) => Some(ClientTlsConfig {
-            client_cert: read_pem(cert)?,
-            client_key: read_pem(key)?,
-        }),
-        _ => None,
-    };
-    let root_cert = tls.ca.as_deref().map(read_pem).transpose()?;
-    Ok(TlsCertificates {
-        client_tls,
-        root_cert,
-    })
-}
-
-fn read_pem(path: &Path) -> Result<Vec<u8>, Error> {
-    let fail = |cause: &dyn std::fmt::Display| {
-        Error::new(format!("cannot read {}: {cause}", path.display()))
-    };
-    let file = std::fs::read(path).map_err(|error| fail(&error))?;
-    // Starting at the first marker drops a byte order mark, which would hide the first section.
-    let start = memchr::memmem::find(&file, b"-----BEGIN ");
-    Ok(file[start.ok_or_else(|| fail(&"it is not in PEM format"))?..].to_vec())
 }

@@ -4,12 +4,12 @@ use futures_util::future::join_all;
 use redis::{InfoDict, RedisResult};
 
 use super::Redis;
+use super::link::primaries;
 use super::url::Host;
 use crate::store::Error;
 
 /// A server that takes writes.
-#[derive(Debug)]
-pub struct Primary {
+pub(crate) struct Primary {
     /// Its `host:port`.
     pub address: String,
     /// An error if it could not be reached, or turned the credentials away.
@@ -17,8 +17,7 @@ pub struct Primary {
 }
 
 /// A server's settings. Each is `None` where the user may not run `INFO` or `CONFIG GET`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Health {
+pub(crate) struct Health {
     /// The version of Redis that it is, or is compatible with.
     pub version: Option<String>,
     /// Whether it is in fact a replica, which takes no writes.
@@ -33,17 +32,16 @@ pub struct Health {
     pub snapshots: Option<bool>,
     /// Its `maxmemory-policy`.
     pub eviction_policy: Option<String>,
-    /// Its `maxmemory` in bytes, where 0 is no limit.
-    pub max_memory: Option<u64>,
 }
 
 impl Redis {
     /// Finds every primary and asks for its settings.
-    pub async fn primaries(&self) -> Result<Vec<Primary>, Error> {
-        let hosts = self.links.dialer.primaries().await.map_err(Error::new)?;
+    pub(crate) async fn primaries(&self) -> Result<Vec<Primary>, Error> {
+        let explain = |error| self.links.dialer.explain(error);
+        let hosts = primaries(&self.links.dialer).await.map_err(explain)?;
         let primaries = hosts.iter().map(async |host| Primary {
             address: host.to_string(),
-            health: self.health(host).await.map_err(Error::new),
+            health: self.health(host).await.map_err(explain),
         });
         Ok(join_all(primaries).await)
     }
@@ -68,7 +66,6 @@ impl Redis {
             append_fsync: setting("appendfsync").await?,
             snapshots: setting("save").await?.map(|schedule| !schedule.is_empty()),
             eviction_policy: info.get("maxmemory_policy"),
-            max_memory: info.get("maxmemory"),
         })
     }
 }

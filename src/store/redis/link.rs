@@ -7,18 +7,21 @@ use std::future::pending;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult};
+use redis::{ErrorKind, FromRedisValue, RedisError, RedisResult};
 use tokio::runtime::{self, Handle};
 use tokio::sync::{Notify, watch};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::connection::{Connection, Dialer};
+use super::connection::{Connection, Dialer, Request};
 use super::sentinel::Sentinels;
 use super::url::{Host, Topology};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How often Sentinel is asked for the primary. What an old primary takes meanwhile is lost.
 const SENTINEL_POLL: Duration = Duration::from_millis(250);
+/// How long calls are held for a failover that has begun, and how often its end is asked for.
+const FAILOVER: Duration = Duration::from_secs(3);
+const FAILOVER_POLL: Duration = Duration::from_millis(20);
 /// The least time between two attempts to connect.
 const DIAL_SPACING: Duration = Duration::from_millis(100);
 
@@ -27,7 +30,7 @@ pub(super) struct Links {
     by_runtime: Mutex<HashMap<runtime::Id, Link>>,
 }
 
-/// `None` until the first attempt to connect has ended. The keeper exits after one that fails.
+/// `None` while calls must wait for a connection. The keeper exits when it fails to make one.
 type Link = watch::Receiver<Option<RedisResult<Live>>>;
 
 #[derive(Clone)]
@@ -44,15 +47,15 @@ impl Links {
         }
     }
 
-    /// Sends the command, and once more on a new connection if this one is of no further use.
-    pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
+    /// Sends the request, and once more on a new connection if this one is of no further use.
+    pub(super) async fn query<T: FromRedisValue>(&self, request: &Request) -> RedisResult<T> {
         let mut link = self.link();
         let mut live = connected(&mut link).await?;
-        match live.connection.query(command).await {
+        match live.connection.query(request).await {
             Err(error) if needs_another_connection(&live.connection, &error) => {
                 live.broken.notify_one();
                 link.changed().await.map_err(|_| error)?;
-                connected(&mut link).await?.connection.query(command).await
+                connected(&mut link).await?.connection.query(request).await
             }
             answer => answer,
         }
@@ -102,10 +105,9 @@ fn needs_another_connection(connection: &Connection, error: &RedisError) -> bool
 /// Replaces the connection whenever it fails. The old one serves until the new one is ready,
 /// since a cluster that has lost one primary still has the others.
 async fn keep(dialer: &Dialer, publish: &watch::Sender<Option<RedisResult<Live>>>) {
-    let mut sentinels = None;
     loop {
         let next_dial = Instant::now() + DIAL_SPACING;
-        let (connection, host) = match dial(dialer, &mut sentinels).await {
+        let (connection, host) = match dial(dialer).await {
             Ok(dialled) => dialled,
             Err(error) => {
                 publish.send_replace(Some(Err(error)));
@@ -120,24 +122,28 @@ async fn keep(dialer: &Dialer, publish: &watch::Sender<Option<RedisResult<Live>>
         tokio::select! {
             () = live.broken.notified() => {}
             () = falls_silent(live.connection.clone()) => {}
-            () = is_replaced(&host, sentinels.as_mut()) => {}
+            () = is_replaced(dialer, &host, || drop(publish.send_replace(None))) => {}
         }
         sleep_until(next_dial).await;
     }
 }
 
-async fn dial<'a>(
-    dialer: &'a Dialer,
-    sentinels: &mut Option<Sentinels<'a>>,
-) -> RedisResult<(Connection, Host)> {
-    let mut host = dialer.url.hosts[0].clone();
-    match &dialer.url.topology {
-        Topology::Cluster => return Ok((Connection::Cluster(dialer.cluster().await?), host)),
-        Topology::Sentinel { service, login } => {
-            let sentinels = sentinels.get_or_insert_with(|| Sentinels::new(dialer, service, login));
-            host = sentinels.primary().await?;
-        }
-        Topology::Single => {}
+/// Every server that takes writes.
+pub(super) async fn primaries(dialer: &Dialer) -> RedisResult<Vec<Host>> {
+    match Sentinels::of(dialer) {
+        Some(sentinels) => Ok(vec![sentinels.primary().await?]),
+        None if dialer.url.topology == Topology::Cluster => dialer.shards().await,
+        None => Ok(dialer.url.hosts.clone()),
+    }
+}
+
+async fn dial(dialer: &Dialer) -> RedisResult<(Connection, Host)> {
+    let host = match Sentinels::of(dialer) {
+        Some(sentinels) => sentinels.primary().await?,
+        None => dialer.url.hosts[0].clone(),
+    };
+    if dialer.url.topology == Topology::Cluster {
+        return Ok((Connection::Cluster(dialer.cluster().await?), host));
     }
     let mut connection = Connection::Node(dialer.node(&host).await?);
     // The kernel accepts connections for a frozen server, so only an answer counts.
@@ -147,7 +153,7 @@ async fn dial<'a>(
 
 /// A refusal, such as `LOADING` or `NOPERM`, is an answer too.
 async fn ping(connection: &mut Connection) -> RedisResult<()> {
-    match connection.query(&redis::cmd("PING")).await {
+    match connection.query(&Request::One(redis::cmd("PING"))).await {
         Err(error) if error.code().is_some() => Ok(()),
         answer => answer,
     }
@@ -162,19 +168,17 @@ async fn falls_silent(mut connection: Connection) {
     }
 }
 
-/// A primary that Sentinel has replaced can go on taking writes for many seconds.
-async fn is_replaced(host: &Host, sentinels: Option<&mut Sentinels<'_>>) {
-    let Some(sentinels) = sentinels else {
+/// A primary that Sentinel has replaced can go on taking writes for many seconds, and they are
+/// lost. Sentinel names the new one only a second after promoting it, so calls are held meanwhile.
+async fn is_replaced(dialer: &Dialer, primary: &Host, hold_calls: impl FnOnce()) {
+    let Some(sentinels) = Sentinels::of(dialer) else {
         return pending().await;
     };
-    loop {
-        sleep(SENTINEL_POLL).await;
-        if sentinels
-            .primary()
-            .await
-            .is_ok_and(|primary| primary != *host)
-        {
-            return;
+    tokio::select! {
+        () = sentinels.replace(primary, SENTINEL_POLL) => {}
+        () = sentinels.begin_failover() => {
+            hold_calls();
+            let _ = timeout(FAILOVER, sentinels.replace(primary, FAILOVER_POLL)).await;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reading every ledger, a page at a time from each primary in turn.
+//! Reading every session, a page at a time from each primary in turn.
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
@@ -6,25 +6,27 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use redis::RedisResult;
 
 use super::KEY_PREFIX;
-use super::link::Links;
+use super::connection::Request;
+use super::link::{Links, primaries};
 use super::url::Host;
 use crate::store::Error;
-use crate::store::layout::{self, Ledgers};
 
 const PAGE: usize = 1000;
 
-pub(super) fn ledgers(links: &Links) -> BoxStream<'_, Result<(String, Bytes), Error>> {
-    stream::once(links.dialer.primaries())
-        .map_err(Error::new)
+type Page = Vec<(String, Bytes)>;
+
+pub(super) fn sessions(links: &Links) -> BoxStream<'_, Result<(String, Bytes), Error>> {
+    stream::once(primaries(&links.dialer))
+        .map_err(|error| links.dialer.explain(error))
         .map_ok(move |hosts| stream::iter(hosts).flat_map(move |host| pages(links, host)))
         .try_flatten()
-        .map_ok(stream::iter)
+        .map_ok(|page| stream::iter(page).map(Ok))
         .try_flatten()
         .boxed()
 }
 
 /// A cursor means something only to the server that gave it, so it gets a connection of its own.
-fn pages(links: &Links, host: Host) -> impl Stream<Item = Result<Ledgers, Error>> {
+fn pages(links: &Links, host: Host) -> impl Stream<Item = Result<Page, Error>> {
     let unread = format!("cannot read the sessions on {host}");
     let node = async move { links.dialer.node(&host).await };
     let pages = move |node| {
@@ -43,17 +45,20 @@ fn pages(links: &Links, host: Host) -> impl Stream<Item = Result<Ledgers, Error>
     stream::once(node)
         .map_ok(pages)
         .try_flatten()
-        .map_err(move |error| Error::new(format!("{unread}: {error}")))
+        .map_err(move |error| Error::new(format!("{unread}: {}", links.dialer.explain(error))))
 }
 
-async fn read(links: &Links, keys: Vec<Bytes>) -> RedisResult<Ledgers> {
+async fn read(links: &Links, keys: Vec<Bytes>) -> RedisResult<Page> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
     let names: Vec<&[u8]> = keys.iter().map(|key| &key[..]).collect();
-    let values: Vec<Option<Bytes>> = links.query(redis::cmd("MGET").arg(names)).await?;
-    let ledgers = keys.iter().zip(values).filter_map(|(key, value)| {
-        layout::listed(&String::from_utf8_lossy(&key[KEY_PREFIX.len()..]), value?)
-    });
-    Ok(ledgers.collect())
+    let mut read = redis::cmd("MGET");
+    read.arg(names);
+    let values: Vec<Option<Bytes>> = links.query(&Request::One(read)).await?;
+    let id = |key: &Bytes| String::from_utf8_lossy(&key[KEY_PREFIX.len()..]).into_owned();
+    let sessions = keys.iter().map(id).zip(values);
+    Ok(sessions
+        .filter_map(|(id, bytes)| Some((id, bytes?)))
+        .collect())
 }

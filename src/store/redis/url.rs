@@ -15,10 +15,12 @@ const SENTINEL_PORT: u16 = 26379;
 /// redis://[user:password@]host[:port][/database]
 /// redis+sentinel://[user:password@]host[:port],host[:port]/service[/database]
 /// redis+cluster://[user:password@]host[:port],host[:port]
+/// unix://[user:password@]/path/to/socket[?db=database]
 /// ```
 ///
 /// `rediss` in place of `redis` turns on TLS, with the options `?ca=FILE&cert=FILE&key=FILE`.
 /// Sentinels that ask for a password take `sentinel_username` and `sentinel_password`.
+/// The URLs of Python's `redis` package work too.
 #[derive(Clone, PartialEq, Eq)]
 pub struct RedisUrl {
     pub(super) topology: Topology,
@@ -36,9 +38,9 @@ pub(super) enum Topology {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Host {
-    pub name: String,
-    pub port: u16,
+pub(super) enum Host {
+    Tcp { name: String, port: u16 },
+    Socket(PathBuf),
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -61,12 +63,31 @@ pub(super) struct Tls {
 pub struct InvalidRedisUrl(&'static str);
 
 const BAD_SCHEME: InvalidRedisUrl = InvalidRedisUrl(
-    "a Redis URL starts with redis://, redis+sentinel:// or redis+cluster:// (rediss for TLS)",
+    "a Redis URL starts with redis://, redis+sentinel://, redis+cluster:// \
+     (rediss for TLS) or unix://",
 );
 const BAD_OPTION: InvalidRedisUrl = InvalidRedisUrl(
     "unknown option: a rediss URL takes ca, cert and key, \
      and a Sentinel URL takes sentinel_username and sentinel_password",
 );
+const BAD_DATABASE: InvalidRedisUrl = InvalidRedisUrl("the database must be a number, as in /0");
+const ALWAYS_VERIFIED: InvalidRedisUrl = InvalidRedisUrl(
+    "the server's certificate is always verified: \
+     remove ssl_cert_reqs and ssl_check_hostname, and name its authority with ca=FILE",
+);
+
+/// Options that tune Python's client, and mean nothing to this one.
+const IGNORED: [&str; 9] = [
+    "client_name",
+    "decode_responses",
+    "health_check_interval",
+    "max_connections",
+    "protocol",
+    "retry_on_timeout",
+    "socket_connect_timeout",
+    "socket_keepalive",
+    "socket_timeout",
+];
 
 impl FromStr for RedisUrl {
     type Err = InvalidRedisUrl;
@@ -75,12 +96,44 @@ impl FromStr for RedisUrl {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (scheme, rest) = text.trim().split_once("://").ok_or(BAD_SCHEME)?;
         let (rest, options) = split_options(rest);
-        let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let mut url = match &*scheme.to_ascii_lowercase() {
+            "unix" | "redis+unix" | "valkey+unix" => Self::of_socket(rest)?,
+            scheme => Self::of_hosts(scheme, rest)?,
+        };
+        for option in options.split('&').filter(|option| !option.is_empty()) {
+            let (name, value) = option.split_once('=').ok_or(BAD_OPTION)?;
+            url.set(name, decode(value)?)?;
+        }
+        url.fault().map(InvalidRedisUrl).map_or(Ok(url), Err)
+    }
+}
+
+impl RedisUrl {
+    fn of_socket(text: &str) -> Result<Self, InvalidRedisUrl> {
+        let (login, path) = match text.rfind("@/") {
+            _ if text.starts_with('/') => ("", text),
+            Some(at) => (&text[..at], &text[at + 1..]),
+            None => {
+                return Err(InvalidRedisUrl(
+                    "a socket's path is absolute, as in unix:///run/redis.sock",
+                ));
+            }
+        };
+        Ok(Self {
+            topology: Topology::Single,
+            hosts: vec![Host::Socket(decode(path)?.unwrap_or_default().into())],
+            login: Login::parse(login)?,
+            database: 0,
+            tls: None,
+        })
+    }
+
+    fn of_hosts(scheme: &str, text: &str) -> Result<Self, InvalidRedisUrl> {
+        let (login, rest) = text.rsplit_once('@').unwrap_or(("", text));
         let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
         let mut path = path.split('/').filter(|segment| !segment.is_empty());
 
-        let scheme = scheme.to_ascii_lowercase();
-        let (transport, topology) = scheme.split_once('+').unwrap_or((&scheme, ""));
+        let (transport, topology) = scheme.split_once('+').unwrap_or((scheme, ""));
         let tls = match transport {
             "redis" | "valkey" => None,
             "rediss" | "valkeys" => Some(Tls::default()),
@@ -102,35 +155,34 @@ impl FromStr for RedisUrl {
         let hosts = hosts.split(',').map(|host| Host::parse(host.trim(), port));
         let database = match (path.next().map_or(Ok(0), str::parse), path.next()) {
             (Ok(database), None) => database,
-            _ => return Err(InvalidRedisUrl("the database must be a number, as in /0")),
+            _ => return Err(BAD_DATABASE),
         };
-        let (username, password) = login.split_once(':').unwrap_or((login, ""));
-        let mut url = Self {
+        Ok(Self {
             topology,
             hosts: hosts.collect::<Result<_, _>>()?,
-            login: Login {
-                username: decode(username)?,
-                password: decode(password)?,
-            },
+            login: Login::parse(login)?,
             database,
             tls,
-        };
-        for option in options.split('&').filter(|option| !option.is_empty()) {
-            let (name, value) = option.split_once('=').ok_or(BAD_OPTION)?;
-            url.set(name, decode(value)?)?;
-        }
-        url.fault().map(InvalidRedisUrl).map_or(Ok(url), Err)
+        })
     }
-}
 
-impl RedisUrl {
     fn set(&mut self, name: &str, value: Option<String>) -> Result<(), InvalidRedisUrl> {
+        let word = value.as_deref().unwrap_or_default().to_ascii_lowercase();
         match (name, &mut self.tls, &mut self.topology) {
-            ("ca", Some(tls), _) => tls.ca = value.map(PathBuf::from),
-            ("cert", Some(tls), _) => tls.cert = value.map(PathBuf::from),
-            ("key", Some(tls), _) => tls.key = value.map(PathBuf::from),
+            ("db", ..) => self.database = word.parse().map_err(|_| BAD_DATABASE)?,
+            ("username" | "user", ..) => self.login.username = value,
+            ("password" | "pass", ..) => self.login.password = value,
+            ("ca" | "ssl_ca_certs", Some(tls), _) => tls.ca = value.map(PathBuf::from),
+            ("cert" | "ssl_certfile", Some(tls), _) => tls.cert = value.map(PathBuf::from),
+            ("key" | "ssl_keyfile", Some(tls), _) => tls.key = value.map(PathBuf::from),
+            ("ssl_cert_reqs" | "ssl_check_hostname", Some(_), _) => match &*word {
+                "required" | "cert_required" | "optional" | "cert_optional" | "true" | "yes"
+                | "1" => {}
+                _ => return Err(ALWAYS_VERIFIED),
+            },
             ("sentinel_username", _, Topology::Sentinel { login, .. }) => login.username = value,
             ("sentinel_password", _, Topology::Sentinel { login, .. }) => login.password = value,
+            _ if IGNORED.contains(&name) => {}
             _ => return Err(BAD_OPTION),
         }
         Ok(())
@@ -168,6 +220,16 @@ fn decode(text: &str) -> Result<Option<String>, InvalidRedisUrl> {
     Ok(Some(text.into_owned()).filter(|text| !text.is_empty()))
 }
 
+impl Login {
+    fn parse(text: &str) -> Result<Self, InvalidRedisUrl> {
+        let (username, password) = text.split_once(':').unwrap_or((text, ""));
+        Ok(Self {
+            username: decode(username)?,
+            password: decode(password)?,
+        })
+    }
+}
+
 impl Host {
     fn parse(text: &str, default_port: u16) -> Result<Self, InvalidRedisUrl> {
         let (name, port) = match text.rsplit_once(':') {
@@ -175,11 +237,11 @@ impl Host {
             _ => (text, Some(default_port)),
         };
         match (url::Host::parse(name), port) {
-            (Ok(url::Host::Ipv6(ip)), Some(port @ 1..)) => Ok(Self {
+            (Ok(url::Host::Ipv6(ip)), Some(port @ 1..)) => Ok(Self::Tcp {
                 name: ip.to_string(),
                 port,
             }),
-            (Ok(name), Some(port @ 1..)) => Ok(Self {
+            (Ok(name), Some(port @ 1..)) => Ok(Self::Tcp {
                 name: name.to_string(),
                 port,
             }),
@@ -193,21 +255,22 @@ impl Host {
 
 impl fmt::Display for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.name.contains(':') {
-            write!(f, "[{}]:{}", self.name, self.port)
-        } else {
-            write!(f, "{}:{}", self.name, self.port)
+        match self {
+            Self::Tcp { name, port } if name.contains(':') => write!(f, "[{name}]:{port}"),
+            Self::Tcp { name, port } => write!(f, "{name}:{port}"),
+            Self::Socket(path) => path.display().fmt(f),
         }
     }
 }
 
 impl fmt::Display for RedisUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.tls.is_some() {
-            "rediss"
-        } else {
-            "redis"
-        })?;
+        let (scheme, before_database) = match (&self.hosts[0], &self.tls) {
+            (Host::Socket(_), _) => ("unix", "?db="),
+            (_, Some(_)) => ("rediss", "/"),
+            (_, None) => ("redis", "/"),
+        };
+        f.write_str(scheme)?;
         f.write_str(match self.topology {
             Topology::Single => "://",
             Topology::Sentinel { .. } => "+sentinel://",
@@ -222,7 +285,7 @@ impl fmt::Display for RedisUrl {
             write!(f, "/{service}")?;
         }
         if self.database != 0 {
-            write!(f, "/{}", self.database)?;
+            write!(f, "{before_database}{}", self.database)?;
         }
         Ok(())
     }

@@ -19,6 +19,15 @@ pub(super) const ADMIN_PASSWORD: &str = "s3cret-of-the-admin";
 pub(super) struct Security(Arc<TempDir>);
 
 impl Security {
+    /// One certificate that is its own authority, and is marked as one or not.
+    pub(super) fn self_signed(is_ca: IsCa) -> Self {
+        let key = KeyPair::generate().unwrap();
+        let mut subject = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        subject.is_ca = is_ca;
+        let certificate = subject.self_signed(&key).unwrap().pem();
+        Self::save(&certificate, &certificate, &key)
+    }
+
     pub(super) fn new() -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -30,10 +39,13 @@ impl Security {
         let key = KeyPair::generate().unwrap();
         let subject = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
         let certificate = subject.signed_by(&key, &authority).unwrap();
+        Self::save(&authority.pem(), &certificate.pem(), &key)
+    }
 
+    fn save(authority: &str, certificate: &str, key: &KeyPair) -> Self {
         let directory = tempfile::tempdir().unwrap();
-        fs::write(directory.path().join("ca.pem"), authority.pem()).unwrap();
-        fs::write(directory.path().join("cert.pem"), certificate.pem()).unwrap();
+        fs::write(directory.path().join("ca.pem"), authority).unwrap();
+        fs::write(directory.path().join("cert.pem"), certificate).unwrap();
         fs::write(directory.path().join("key.pem"), key.serialize_pem()).unwrap();
         Self(Arc::new(directory))
     }

@@ -11,7 +11,7 @@ const SERVICE: &str = "names";
 pub struct Sentinel {
     pub servers: [Redis; 2],
     pub sentinels: Vec<Redis>,
-    secured: bool,
+    security: Option<Security>,
 }
 
 impl Sentinel {
@@ -45,7 +45,7 @@ impl Sentinel {
         Self {
             servers: [primary, replica],
             sentinels,
-            secured: security.is_some(),
+            security: security.cloned(),
         }
     }
 
@@ -53,7 +53,7 @@ impl Sentinel {
     pub fn url(&self) -> String {
         let rest = format!("{}/{SERVICE}", host_list(&self.sentinels));
         let url = self.servers[0].url_of("+sentinel", &rest);
-        if self.secured {
+        if self.security.is_some() {
             format!("{url}&sentinel_password={ADMIN_PASSWORD}")
         } else {
             url
@@ -108,7 +108,20 @@ impl Sentinel {
         new
     }
 
-    fn other_than(&self, one: &Redis) -> &Redis {
+    /// A primary that takes the same users, and is no part of the deployment.
+    pub async fn start_stranger(&self) -> Redis {
+        Redis::launch(self.security.as_ref(), "", &[]).await
+    }
+
+    /// Makes one sentinel name this server. It gets a quorum that it cannot reach, so it stays so.
+    pub async fn point(&self, sentinel: &Redis, server: &Redis) {
+        let port = server.port().to_string();
+        sentinel.run(&["SENTINEL", "REMOVE", SERVICE]).await;
+        let monitor = ["SENTINEL", "MONITOR", SERVICE, "127.0.0.1", &port, "9"];
+        sentinel.run(&monitor).await;
+    }
+
+    pub fn other_than(&self, one: &Redis) -> &Redis {
         self.servers
             .iter()
             .find(|server| server.port() != one.port())

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::net::TcpListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use rcgen::{BasicConstraints, IsCa};
 use redis::{AsyncConnectionConfig, FromRedisValue, InfoDict, RedisResult};
 use tempfile::TempDir;
 
@@ -37,6 +38,15 @@ impl Redis {
     /// Speaks only TLS, to a user with no more rights than the gateway needs.
     pub async fn start_secured() -> Self {
         Self::launch(Some(&Security::new()), "", &[]).await
+    }
+
+    /// Like [`Self::start_secured`], with a certificate that says `CA:TRUE` or `CA:FALSE`.
+    pub async fn start_self_signed(is_authority: bool) -> Self {
+        let is_ca = match is_authority {
+            true => IsCa::Ca(BasicConstraints::Unconstrained),
+            false => IsCa::ExplicitNoCa,
+        };
+        Self::launch(Some(&Security::self_signed(is_ca)), "", &[]).await
     }
 
     pub(super) async fn launch(security: Option<&Security>, config: &str, args: &[&str]) -> Self {
@@ -84,6 +94,10 @@ impl Redis {
             Some(security) => security.url(topology, rest),
             None => format!("redis{topology}://{rest}"),
         }
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.directory.path().join("control")
     }
 
     pub fn port(&self) -> u16 {
@@ -157,7 +171,12 @@ impl Redis {
         self.run(&["CLIENT", "UNPAUSE"]).await;
     }
 
-    /// How many scripts have run: one for each call to the store, and none for a heartbeat.
+    /// How many calls the store has had: a `GET` for each load, and a script for each replace.
+    pub async fn store_calls(&self) -> u64 {
+        self.calls("get").await + self.script_calls().await
+    }
+
+    /// How often the store was asked to replace a session.
     pub async fn script_calls(&self) -> u64 {
         self.calls("eval").await + self.calls("evalsha").await
     }
@@ -194,7 +213,7 @@ impl Redis {
     }
 
     pub(super) async fn try_query<T: FromRedisValue>(&self, command: &[&str]) -> RedisResult<T> {
-        let socket = self.directory.path().join("control");
+        let socket = self.socket();
         let login = self
             .security
             .as_ref()

@@ -1,0 +1,26 @@
+//! The marker, as in `[replace:k3f9x2qa]`: an authorization that fits in a description.
+
+use crate::naming::trim;
+
+const OPENING: &str = "[replace:";
+
+pub(super) fn spell(token: &str) -> String {
+    format!("{OPENING}{token}]")
+}
+
+/// The first marker's token, and the description with no marker. A model may put it anywhere.
+pub(super) fn split(description: &str) -> Option<(String, String)> {
+    let mut pieces = description.split(OPENING);
+    let (mut token, mut rest) = (None, pieces.next()?.to_owned());
+    for piece in pieces {
+        let is_token = |text: &str| trim(text).bytes().all(|it| it.is_ascii_alphanumeric());
+        match piece.split_once(']').filter(|(text, _)| is_token(text)) {
+            Some((text, after)) => {
+                token.get_or_insert_with(|| trim(text).to_ascii_lowercase());
+                rest.push_str(after);
+            }
+            None => rest.extend([OPENING, piece]),
+        }
+    }
+    Some((token?, trim(&rest).to_owned()))
+}

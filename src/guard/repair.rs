@@ -1,0 +1,110 @@
+//! Learning whose name it is, and putting a person's back.
+
+use std::sync::Arc;
+
+use tokio::time::{Instant, timeout};
+use tracing::Instrument;
+
+use super::api::{Api, ApiFailure, CALLERS_PATIENCE};
+use super::open::OpenJournal;
+use super::state::Guard;
+use super::storage::StoreFailure;
+use super::telemetry;
+use crate::naming::{Entry, Evidence, LOCK_TERM, Row, Writer};
+
+/// Why a repair could not be made now.
+#[derive(Debug)]
+pub(super) enum Failure {
+    Api(ApiFailure),
+    Store(StoreFailure),
+}
+
+impl From<ApiFailure> for Failure {
+    fn from(failure: ApiFailure) -> Self {
+        Self::Api(failure)
+    }
+}
+
+impl From<StoreFailure> for Failure {
+    fn from(failure: StoreFailure) -> Self {
+        Self::Store(failure)
+    }
+}
+
+/// Reads the row, and puts the person's name back if a known write has replaced it.
+pub(super) async fn repair(
+    guard: &Guard,
+    api: &Arc<Api>,
+    open: &mut OpenJournal,
+) -> Result<(), Failure> {
+    let read = open.read(async { Ok::<_, Failure>(api.read().await.into_row()?) });
+    if let Some(row) = read.await? {
+        let questions = open.journal.questions();
+        // With no verdict, the name is put back all the same.
+        if open.journal.name_to_put_back(&row).is_some()
+            && !questions.is_empty()
+            && let Ok(evidence) = api.ask_once(questions).await
+        {
+            prove(open, &evidence);
+        }
+        put_back(guard, api, open, &row).await?;
+    }
+    Ok(open.commit().await?)
+}
+
+pub(super) fn prove(open: &mut OpenJournal, evidence: &Evidence) {
+    for &(id, proof) in &evidence.proofs {
+        open.journal.prove(id, proof);
+    }
+}
+
+/// Sends nothing while another write holds the lock, since that one may change whose name it is.
+pub(super) async fn put_back(
+    guard: &Guard,
+    api: &Arc<Api>,
+    open: &mut OpenJournal,
+    row: &Row,
+) -> Result<(), Failure> {
+    loop {
+        let name = open.journal.name_to_put_back(row);
+        let Some(name) = name.filter(|_| guard.enforces() && open.lock_holder().is_none()) else {
+            return Ok(());
+        };
+        let mut entry = Entry::new(Writer::PutBack, name);
+        entry.stamps = !name.is_empty();
+        // A put-back can land late too, so the store hears of it first.
+        if open.lock(&mut entry).await? {
+            let sending = send(api.clone(), open.clone(), entry).in_current_span();
+            // One that stalls must not keep its sender from the session's other writes.
+            let sent = timeout(LOCK_TERM, guard.tasks.spawn(sending)).await;
+            open.refresh().await?;
+            return Ok(sent.ok().and_then(Result::ok).unwrap_or(Ok(()))?);
+        }
+    }
+}
+
+async fn send(api: Arc<Api>, mut open: OpenJournal, entry: Entry) -> Result<(), ApiFailure> {
+    let began = Instant::now();
+    let renewing = async {
+        open.keep_lock(&entry, began + CALLERS_PATIENCE).await;
+        std::future::pending().await
+    };
+    let reply = tokio::select! {
+        biased;
+        reply = api.write(api.caller.put_back(&entry.name)) => reply,
+        never = renewing => never,
+    };
+    let undone = reply
+        .row
+        .as_ref()
+        .is_some_and(|row| row.name() == entry.name);
+    telemetry::count(if undone {
+        telemetry::PUT_BACKS
+    } else {
+        telemetry::PUT_BACK_FAILURES
+    });
+    tracing::warn!(target: "nameguard", session = api.caller.session(), undone, "a write landed late");
+    // If the store misses this, the put-back only counts as unanswered.
+    let _ = open.finish(&reply.account_of(entry, began)).await;
+    reply.into_row().map(drop)
+}

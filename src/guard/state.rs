@@ -1,0 +1,66 @@
+//! What all the clones of one layer share.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::accepted::Accepted;
+use super::budget::Budget;
+use super::held::Held;
+use super::line::Lines;
+use super::storage::Storage;
+use crate::agenta::LegacyAgent;
+use crate::store::Store;
+
+/// Whether the guard acts on its verdicts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Mode {
+    /// Refuse automatic renames that would replace a person's name
+    #[default]
+    Enforce,
+    /// Forward everything, and log and count what would be refused
+    Observe,
+}
+
+impl Mode {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Observe => "observe",
+        }
+    }
+}
+
+pub(super) struct Guard {
+    pub(super) mode: Mode,
+    pub(super) legacy_agent: LegacyAgent,
+    pub(super) storage: Arc<Storage>,
+    pub(super) budget: Arc<Budget>,
+    pub(super) accepted: Accepted,
+    pub(super) lines: Arc<Lines>,
+    pub(super) held: Held,
+    pub(super) tasks: TaskTracker,
+    pub(super) draining: CancellationToken,
+}
+
+impl Guard {
+    pub(super) fn new(store: Arc<dyn Store>, mode: Mode, legacy_agent: LegacyAgent) -> Self {
+        Self {
+            mode,
+            legacy_agent,
+            storage: Arc::new(Storage::new(store)),
+            budget: Arc::default(),
+            accepted: Accepted::default(),
+            lines: Arc::default(),
+            held: Held::default(),
+            tasks: TaskTracker::new(),
+            draining: CancellationToken::new(),
+        }
+    }
+
+    pub(super) fn enforces(&self) -> bool {
+        self.mode == Mode::Enforce
+    }
+}

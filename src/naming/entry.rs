@@ -1,0 +1,188 @@
+//! One write of a name.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::name::Digest;
+use super::time::Timestamp;
+
+/// A write that the gateway sent, or a name that it found in the row.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// Random. Two copies of a journal merge by it.
+    pub(crate) id: u64,
+    /// Trimmed. An empty one clears the name.
+    pub(crate) name: String,
+    /// Stands for the name of an unanswered write from format 1, until the row shows it.
+    pub(super) digest: Option<Digest>,
+    /// Who wrote it, as far as the request showed.
+    pub(crate) writer: Writer,
+    /// What has been learned about that since.
+    pub(crate) proof: Option<Proof>,
+    /// The entry of the person who authorized it.
+    pub(crate) replaces: Option<u64>,
+    /// Whether `observe` mode let it through where the rule might not have.
+    pub(crate) observed: bool,
+    /// Whether an API with its own guard would take it for a person's, and stamp the row.
+    pub(crate) stamps: bool,
+    /// No later than when it was sent, or than the read that found it.
+    pub(crate) began: Timestamp,
+    /// What became of it.
+    pub(crate) answer: Answer,
+    /// The API's id of the user who wrote it.
+    pub(crate) user: Option<Uuid>,
+}
+
+/// Where an entry came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Writer {
+    /// A person, or a script that acts for one.
+    Person,
+    /// An agent.
+    Agent,
+    /// A browser that marked its title as automatic.
+    AutoTitle,
+    /// A legacy browser, which sends its auto-title just as it sends a person's rename.
+    Browser {
+        /// Whether the name came with exactly the length that a long message is cut to.
+        full_length: bool,
+    },
+    /// The row had the name, and the gateway did not see it written.
+    Found,
+    /// The gateway put a person's name back.
+    PutBack,
+}
+
+/// What the transcript, or Agenta's own guard, has shown about a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Proof {
+    /// It is the title of a message.
+    Title,
+    /// It may be the title of a message whose text was cut away.
+    CutTitle,
+    /// The agent's last rename wrote it.
+    Renamed,
+    /// The agent wrote it over a person's name, unasked.
+    Overwrote,
+    /// It looks automatic, but a person has had control of the name.
+    Disputed,
+    /// The agent wrote it with an authorization.
+    Asked,
+    /// Nothing automatic explains it.
+    Typed,
+    /// Agenta's own guard says that a person controls it.
+    Stamped,
+}
+
+/// How the rule treats an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Author {
+    /// A person chose the name.
+    Person,
+    /// An agent, an auto-title or the gateway wrote it.
+    Automatic,
+    /// Nothing has shown which, so it counts as a person's.
+    Unproven,
+}
+
+/// What became of a write, from the least known to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Answer {
+    /// Its sender is waiting, and holds the lock until this time.
+    Awaited(Timestamp),
+    /// Its sender got a 5xx, a reset or nothing. It may land at any time.
+    Missing,
+    /// The row was seen to have its name, by this time.
+    Seen(Timestamp),
+    /// The API had acknowledged it by this time.
+    Landed(Timestamp),
+    /// It was never sent, or the API turned it down.
+    Rejected,
+}
+
+impl Answer {
+    /// The better known of two accounts of one write.
+    fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Awaited(one), Self::Awaited(other)) => Self::Awaited(one.max(other)),
+            (Self::Awaited(_), _)
+            | (Self::Missing, Self::Seen(_))
+            | (Self::Missing | Self::Seen(_), Self::Landed(_) | Self::Rejected) => other,
+            _ => self,
+        }
+    }
+}
+
+impl Entry {
+    /// An entry with a new id, no place in a journal and no answer.
+    pub(crate) fn new(writer: Writer, name: &str) -> Self {
+        Self {
+            id: fastrand::u64(..),
+            name: name.to_owned(),
+            digest: None,
+            writer,
+            proof: None,
+            replaces: None,
+            observed: false,
+            stamps: false,
+            began: Timestamp::default(),
+            answer: Answer::Missing,
+            user: None,
+        }
+    }
+
+    /// How the rule treats it.
+    pub(crate) fn author(&self) -> Author {
+        match (self.proof, self.writer) {
+            (Some(Proof::Asked | Proof::Typed | Proof::Stamped), _) | (None, Writer::Person) => {
+                Author::Person
+            }
+            (Some(Proof::Disputed), _) | (None, Writer::Browser { .. } | Writer::Found) => {
+                Author::Unproven
+            }
+            _ => Author::Automatic,
+        }
+    }
+
+    /// A time by which it had landed, if it has.
+    pub(crate) fn landed(&self) -> Option<Timestamp> {
+        match self.answer {
+            Answer::Seen(at) | Answer::Landed(at) => Some(at),
+            _ => None,
+        }
+    }
+
+    /// Whether it may yet land.
+    pub(crate) fn is_unanswered(&self) -> bool {
+        matches!(self.answer, Answer::Awaited(_) | Answer::Missing)
+    }
+
+    /// Whether the transcript could still say whose name it is.
+    pub(super) fn needs_proof(&self) -> bool {
+        self.proof.is_none() && self.author() == Author::Unproven && !self.name.is_empty()
+    }
+
+    pub(super) fn has_name(&self, name: &str) -> bool {
+        match self.digest {
+            Some(digest) => digest == Digest::of(name),
+            None => self.name == name,
+        }
+    }
+
+    /// Notes that the row had this entry's name.
+    pub(super) fn see(&mut self, name: &str, by: Timestamp) {
+        (self.name, self.digest) = (name.to_owned(), None);
+        self.answer = self.answer.or(Answer::Seen(by));
+    }
+
+    /// Takes in what another copy of this entry knows.
+    pub(super) fn absorb(&mut self, other: &Self) {
+        if self.digest.is_some() && other.digest.is_none() {
+            (self.name, self.digest) = (other.name.clone(), None);
+        }
+        self.answer = self.answer.or(other.answer);
+        self.proof = self.proof.max(other.proof);
+        self.user = self.user.or(other.user);
+        self.stamps |= other.stamps;
+    }
+}

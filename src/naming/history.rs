@@ -1,0 +1,74 @@
+//! Which entries a journal keeps, so that it stays short and the rule gives the same result.
+
+use super::entry::{Answer, Author, Entry, Writer};
+use super::time::Timestamp;
+
+/// How many unanswered writes of each kind a session may have.
+pub(super) const UNANSWERED_LIMIT: usize = 32;
+/// How many writes stay as history, unless their names are very long.
+const HISTORY: usize = 20;
+const HISTORY_BYTES: usize = 32 * 1024;
+
+/// How many to keep, and of which entries. The second argument says if it is a candidate.
+type Quota = (usize, fn(&Entry, bool) -> bool);
+
+/// An entry stays if it is among the newest of any kind that it belongs to. Automatic writes never
+/// move the stamp, so the last few that did are all that the rule needs of the rest.
+const QUOTAS: [Quota; 10] = [
+    // Only `observe` lets these pass their limit.
+    (2 * UNANSWERED_LIMIT, |it, is_candidate| {
+        is_candidate && it.author() == Author::Automatic && it.writer != Writer::PutBack
+    }),
+    (UNANSWERED_LIMIT, |it, is_candidate| {
+        is_candidate && it.author() != Author::Automatic
+    }),
+    (UNANSWERED_LIMIT, |it, is_candidate| {
+        is_candidate && it.writer == Writer::PutBack
+    }),
+    // A person's last write, their last name, and the last rename that they asked for.
+    (1, |it, _| landed(it, Author::Person)),
+    (1, |it, _| landed(it, Author::Person) && !it.name.is_empty()),
+    (1, |it, _| it.landed().is_some() && it.replaces.is_some()),
+    // Each of these may turn out to be a title, which gives the name back to the one before.
+    (HISTORY, |it, _| landed(it, Author::Unproven)),
+    (1, |it, _| it.landed().is_some() && it.observed),
+    (1, |it, _| {
+        it.landed().is_some() && (it.stamps || it.writer == Writer::Found)
+    }),
+    // These only keep another copy from bringing the write back as unanswered.
+    (4, |it, _| it.answer == Answer::Rejected),
+];
+
+fn landed(entry: &Entry, author: Author) -> bool {
+    entry.landed().is_some() && entry.author() == author
+}
+
+/// Returns when the newest of the dropped entries began.
+pub(super) fn shorten(
+    entries: &mut Vec<Entry>,
+    needed: &[Option<u64>],
+    candidates: &[u64],
+) -> Timestamp {
+    let mut room = QUOTAS.map(|(room, _)| room);
+    let (mut writes, mut bytes, mut dropped) = (0, 0, Timestamp::default());
+    entries.reverse();
+    entries.retain(|entry| {
+        let mut keep = needed.contains(&Some(entry.id));
+        if entry.answer != Answer::Rejected {
+            (writes, bytes) = (writes + 1, bytes + entry.name.len());
+            keep |= writes <= HISTORY && bytes <= HISTORY_BYTES;
+        }
+        let is_candidate = candidates.contains(&entry.id);
+        for (room, (_, applies)) in room.iter_mut().zip(QUOTAS) {
+            if *room > 0 && applies(entry, is_candidate) {
+                (*room, keep) = (*room - 1, true);
+            }
+        }
+        if !keep {
+            dropped = dropped.max(entry.began);
+        }
+        keep
+    });
+    entries.reverse();
+    dropped
+}

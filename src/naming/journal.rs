@@ -1,0 +1,185 @@
+//! The writes to one session of one project.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::candidates::{LastRead, candidates};
+use super::entry::{Answer, Author, Entry, Proof, Writer};
+use super::history::{self, UNANSWERED_LIMIT};
+use super::provenance::Question;
+use super::rule::{Rightful, Standing};
+use super::time::Timestamp;
+
+/// How long a sender holds the lock without renewing it, and how long it may keep a person waiting.
+pub(crate) const LOCK_TERM: Duration = Duration::from_secs(3);
+
+/// The writes to one session of one project, with what is known of each.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Journal {
+    /// The project's id. A session id is unique only within its project.
+    pub(crate) project: String,
+    /// The row's id, which changes when the session is hard-deleted and made again.
+    pub(crate) row: String,
+    /// When that row was first seen. What landed before is only history.
+    pub(super) row_since: Timestamp,
+    /// Moves with every change of name and every authorization.
+    pub(crate) revision: u64,
+    /// In order of arrival.
+    pub(crate) entries: Vec<Entry>,
+    pub(super) last_read: LastRead,
+    /// When the newest entry that has been dropped began, so that an old copy does not restore it.
+    pub(super) dropped_until: Timestamp,
+}
+
+impl Journal {
+    /// The rule, folded over the entries that landed.
+    pub(crate) fn rightful(&self) -> Rightful<'_> {
+        Rightful::of(self.landed())
+    }
+
+    /// What an automatic write is judged against.
+    pub(crate) fn standing(&self) -> Standing<'_> {
+        Standing {
+            rightful: self.rightful(),
+            row: &self.row,
+            revision: self.revision,
+        }
+    }
+
+    /// The entries whose names the row could show now.
+    pub(crate) fn candidates(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+        candidates(self.current(), self.last_read)
+    }
+
+    /// The writes that may yet land.
+    pub(crate) fn unanswered(&self) -> impl Iterator<Item = &Entry> {
+        self.candidates().filter(|entry| entry.is_unanswered())
+    }
+
+    /// Whether the row can only have the rightful name, short of a write that went round the gateway.
+    pub(crate) fn is_settled(&self) -> bool {
+        let name = self.rightful().name();
+        (self.candidates()).all(|entry| !entry.is_unanswered() && entry.name == name)
+    }
+
+    /// Whether a person's name has a rival that the row has, or may yet get.
+    pub(crate) fn is_contested(&self) -> bool {
+        let rightful = self.rightful();
+        rightful.is_persons() && (self.candidates()).any(|entry| !entry.has_name(rightful.name()))
+    }
+
+    /// The write that holds the lock: the last one in flight, unless another has overtaken it.
+    pub(crate) fn lock_holder(&self, now: Timestamp) -> Option<&Entry> {
+        let rightful = self.rightful().entry.map(|entry| entry.id);
+        let later = self.entries.iter().rev();
+        let mut later = later.take_while(|entry| Some(entry.id) != rightful);
+        // A clock that was set back cannot stretch the term.
+        let term = now..now + 2 * LOCK_TERM;
+        later.find(|entry| matches!(entry.answer, Answer::Awaited(until) if term.contains(&until)))
+    }
+
+    /// Whether there is no room for another automatic write, which must then not be sent.
+    pub(crate) fn is_full(&self) -> bool {
+        let is_callers =
+            |it: &&Entry| it.author() == Author::Automatic && it.writer != Writer::PutBack;
+        self.unanswered().filter(is_callers).count() >= UNANSWERED_LIMIT
+    }
+
+    /// Whether a stamp in Agenta's own guard is the gateway's doing: it sent a write that leaves
+    /// one, and has seen every name since.
+    pub(crate) fn left_the_stamp(&self) -> bool {
+        let last = (self.current().rev())
+            .filter(|entry| entry.answer != Answer::Rejected)
+            .find(|entry| entry.stamps || entry.writer == Writer::Found);
+        last.is_some_and(|entry| entry.stamps)
+    }
+
+    /// What the transcript could say that would matter.
+    pub(crate) fn questions(&self) -> Vec<Question> {
+        let landed = self.landed().rev();
+        let open = landed.take_while(|entry| entry.author() != Author::Person);
+        let unproven = open.filter(|entry| entry.needs_proof());
+        unproven.map(|entry| self.question(entry)).collect()
+    }
+
+    /// Asks who wrote this entry, or would if it came next.
+    pub(crate) fn question(&self, entry: &Entry) -> Question {
+        let before = Rightful::of(self.landed().take_while(|it| it.id != entry.id));
+        let was_recreated = || self.entries.len() > self.current().count();
+        let over_a_clear = (before.entry).map_or_else(was_recreated, |it| it.name.is_empty());
+        let over_protected = before.entry.filter(|_| before.is_protected());
+        Question::new(entry, over_protected.map(|it| it.began), over_a_clear)
+    }
+
+    /// `time`, or else a time just after all that the journal has recorded.
+    pub(crate) fn after(&self, time: Timestamp) -> Timestamp {
+        time.max(self.latest().just_after())
+    }
+
+    /// When the journal last recorded anything.
+    pub(crate) fn latest(&self) -> Timestamp {
+        let times = (self.entries.iter()).map(|entry| entry.landed().unwrap_or(entry.began));
+        times.fold(self.last_read.began, Timestamp::max)
+    }
+
+    /// Adds a write that is about to be sent. Its authorization is spent from here on.
+    pub(crate) fn admit(&mut self, entry: Entry) {
+        self.revision += u64::from(entry.replaces.is_some());
+        self.entries.push(entry);
+        self.drop_old_entries();
+    }
+
+    /// Records what the transcript has shown.
+    pub(crate) fn prove(&mut self, id: u64, proof: Proof) {
+        self.revise(|journal| {
+            if let Some(entry) = journal.entry_mut(id) {
+                entry.proof = entry.proof.max(Some(proof));
+            }
+        });
+    }
+
+    /// Makes a change, and moves the revision if the rightful name changes with it.
+    pub(super) fn revise(&mut self, change: impl FnOnce(&mut Self)) {
+        let (name, revision) = (self.rightful().name().to_owned(), self.revision);
+        change(self);
+        // An authorized write moved it when it was admitted.
+        let is_new = |entry: &Entry| entry.name != name && entry.replaces.is_none();
+        if self.revision == revision && self.rightful().entry.is_some_and(is_new) {
+            self.revision += 1;
+        }
+    }
+
+    /// Moves past every revision that may have been given out and then forgotten.
+    pub(super) fn outrun_revisions(&mut self, now: Timestamp) {
+        self.revision = now.as_millis().max(self.revision + 1);
+    }
+
+    pub(super) fn drop_old_entries(&mut self) {
+        let rightful = self.rightful();
+        let needed = [rightful.entry, rightful.stamp, rightful.lost];
+        let needed = needed.map(|entry| entry.map(|entry| entry.id));
+        let candidates: Vec<u64> = self.candidates().map(|entry| entry.id).collect();
+        let dropped = history::shorten(&mut self.entries, &needed, &candidates);
+        self.dropped_until = self.dropped_until.max(dropped);
+    }
+
+    pub(super) fn entry_mut(&mut self, id: u64) -> Option<&mut Entry> {
+        self.entries.iter_mut().rfind(|entry| entry.id == id)
+    }
+
+    /// Whether it has the entry of this id.
+    pub(crate) fn contains(&self, id: u64) -> bool {
+        self.entries.iter().rev().any(|entry| entry.id == id)
+    }
+
+    /// The entries that concern the present row.
+    pub(super) fn current(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+        let entries = self.entries.iter();
+        entries.filter(|entry| entry.landed().unwrap_or(Timestamp::NEVER) >= self.row_since)
+    }
+
+    fn landed(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+        self.current().filter(|entry| entry.landed().is_some())
+    }
+}

@@ -1,0 +1,120 @@
+//! What a journal learns from another copy of itself, and from a sender about its own write.
+
+use super::candidates::candidates;
+use super::entry::{Answer, Entry, Proof, Writer};
+use super::journal::Journal;
+use super::time::Timestamp;
+
+impl Journal {
+    /// Takes in all that another copy knows: the store may have forgotten it, or never heard.
+    pub(crate) fn merge(&mut self, other: &Self, now: Timestamp) {
+        self.revise(|journal| {
+            if !other.row.is_empty() {
+                journal.meet_row(&other.row, other.row_since, other.row_since);
+            }
+            journal.last_read = journal.last_read.max(other.last_read);
+            let mut added = Vec::new();
+            for entry in &other.entries {
+                if let Some(known) = journal.entry_mut(entry.id) {
+                    known.absorb(entry);
+                } else if entry.began > journal.dropped_until {
+                    added.push(entry.clone());
+                }
+            }
+            journal.add(added, Some(other), now);
+        });
+    }
+
+    /// Takes in what a sender knows of its write, and the id of the row in the API's answer.
+    pub(crate) fn record(&mut self, entry: &Entry, row: Option<&str>, now: Timestamp) {
+        self.revise(|journal| {
+            let mut entry = entry.clone();
+            let shown = row.zip(entry.landed());
+            if shown.is_some_and(|(row, landed)| !journal.meet_row(row, entry.began, landed)) {
+                // It landed on a row that has been deleted since.
+                entry.answer = Answer::Rejected;
+            }
+            match journal.entry_mut(entry.id) {
+                Some(known) => known.absorb(&entry),
+                None => journal.add(vec![entry], None, now),
+            }
+            // The answer may show that it had landed before a name was found.
+            journal.sort();
+        });
+    }
+
+    /// Notes a row that was `asked` for at one time, and whose entries count `since` another.
+    /// False if the journal has met a newer row meanwhile.
+    pub(super) fn meet_row(&mut self, row: &str, asked: Timestamp, since: Timestamp) -> bool {
+        if self.row == row {
+            self.row_since = self.row_since.min(since);
+        } else if asked >= self.row_since {
+            (self.row, self.row_since) = (row.to_owned(), since);
+        }
+        self.row == row
+    }
+
+    /// Puts entries that the journal lacked in their places.
+    pub(super) fn add(&mut self, added: Vec<Entry>, from: Option<&Self>, now: Timestamp) {
+        if added.is_empty() {
+            return;
+        }
+        let ids: Vec<u64> = added.iter().map(|entry| entry.id).collect();
+        self.entries.extend(added);
+        // A name counts as found only if its finder knew of no write that explains it.
+        self.explain_found_names(|found, write| match ids.contains(&found) {
+            true => from.is_some_and(|finder| !finder.contains(write)),
+            false => ids.contains(&write),
+        });
+        self.sort();
+        self.drop_old_entries();
+        let matters = |entry: &Entry| ids.contains(&entry.id) && entry.answer != Answer::Rejected;
+        if self.entries.iter().any(matters) {
+            self.revision = self.revision.max(from.map_or(0, |other| other.revision));
+            self.outrun_revisions(now);
+        }
+    }
+
+    /// Replaces each found entry with the write that turns out to explain it.
+    fn explain_found_names(&mut self, was_unknown: impl Fn(u64, u64) -> bool) {
+        let is_open = |it: &&Entry| it.writer == Writer::Found && it.proof != Some(Proof::Stamped);
+        let found: Vec<Entry> = self.entries.iter().filter(is_open).cloned().collect();
+        for found in found {
+            let seen = found.landed().unwrap_or_default();
+            let earlier = (self.current()).filter(|it| it.id != found.id && it.began <= seen);
+            let write = candidates(earlier, Default::default())
+                .filter(|it| it.writer != Writer::Found && it.has_name(&found.name))
+                .filter(|it| was_unknown(found.id, it.id))
+                .max_by_key(|it| it.landed().is_some());
+            let Some(write) = write.map(|it| it.id) else {
+                continue;
+            };
+            self.entries.retain(|entry| entry.id != found.id);
+            for entry in &mut self.entries {
+                if entry.id == write {
+                    entry.see(&found.name, seen);
+                } else if entry.replaces == Some(found.id) {
+                    entry.replaces = Some(write);
+                }
+            }
+            if self.last_read.showed == Some(found.id) {
+                self.last_read.showed = Some(write);
+            }
+        }
+    }
+
+    /// Writes go in their order of arrival. A found name goes after all that had landed before its
+    /// read, and ahead of what was still unanswered.
+    fn sort(&mut self) {
+        self.entries.sort_by_key(|entry| entry.began);
+        let is_found = |entry: &mut Entry| entry.writer == Writer::Found;
+        let found: Vec<Entry> = self.entries.extract_if(.., is_found).collect();
+        for entry in found {
+            let precedes = |it: &Entry| {
+                it.writer == Writer::Found || it.landed().is_some_and(|at| at < entry.began)
+            };
+            let place = self.entries.iter().rposition(precedes);
+            self.entries.insert(place.map_or(0, |at| at + 1), entry);
+        }
+    }
+}

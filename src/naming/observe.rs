@@ -1,0 +1,147 @@
+//! What a journal learns from the row, and when the row must be repaired.
+
+use uuid::Uuid;
+
+use super::candidates::LastRead;
+use super::entry::{Answer, Author, Entry, Proof, Writer};
+use super::journal::Journal;
+use super::rule::Rightful;
+use super::time::Timestamp;
+
+/// A session as the API shows it: the truth about its name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Row {
+    /// Changes when the session is hard-deleted and made again.
+    pub(crate) id: String,
+    /// The project that the caller's credential stands for.
+    pub(crate) project: String,
+    /// Trimmed. `None` until the session is first named.
+    pub(crate) name: Option<String>,
+    /// Who changed the row last. Only in the answer to a write does that say who named it.
+    pub(crate) user: Option<Uuid>,
+}
+
+impl Row {
+    /// The name, empty if there is none.
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or_default()
+    }
+}
+
+/// What a read showed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Finding {
+    /// A name that the journal explains, or the first that it has heard of.
+    Expected,
+    /// A recorded name was replaced by a write that the gateway never saw.
+    Unseen,
+    /// Nothing: too much has happened since the read began.
+    Outdated,
+}
+
+impl Journal {
+    /// Whether the row is just as the journal says, so that a read of any age can be believed.
+    pub(crate) fn agrees_with(&self, row: &Row) -> bool {
+        self.row == row.id && self.rightful().name() == row.name() && self.is_settled()
+    }
+
+    /// Takes in a read that `began` after the copy `before` was loaded, and before this one was.
+    pub(crate) fn observe(
+        &mut self,
+        row: &Row,
+        before: &Self,
+        began: Timestamp,
+        now: Timestamp,
+    ) -> Finding {
+        let was_overrun = self.dropped_until > before.latest()
+            || before.candidates().any(|entry| !self.contains(entry.id));
+        if was_overrun || !self.meet_row(&row.id, began, began) {
+            return Finding::Outdated;
+        }
+        let had_name = !self.rightful().name().is_empty();
+        let showed = match &row.name {
+            None => None,
+            Some(name) => match self.explanation(name, before) {
+                Some(id) => {
+                    self.revise(|journal| journal.see(id, name, now));
+                    Some(id)
+                }
+                None => {
+                    self.find(name, None, began, now);
+                    return if had_name {
+                        Finding::Unseen
+                    } else {
+                        Finding::Expected
+                    };
+                }
+            },
+        };
+        // Only a read that rules something out is worth a write to the store.
+        let (earlier, candidates) = (self.last_read, self.candidates().count());
+        self.last_read = earlier.max(LastRead { began, showed });
+        if self.candidates().count() == candidates {
+            self.last_read = earlier;
+        }
+        Finding::Expected
+    }
+
+    /// Takes in Agenta's own refusal of a write that `began` then: a person controls the row's name.
+    pub(crate) fn observe_stamp(&mut self, name: &str, began: Timestamp, now: Timestamp) {
+        let rightful = self.rightful();
+        let is_known = rightful.is_certain && rightful.name() == name;
+        // The gateway knows its own late writes, and the stamps that they left, better than the API.
+        let is_own = |it: &Entry| it.has_name(name) && (it.stamps || self.left_the_stamp());
+        if !is_known && !self.candidates().any(is_own) {
+            self.find(name, Some(Proof::Stamped), began, now);
+        }
+    }
+
+    /// The one repair: the person's name to put back, if a known write has replaced it in the row.
+    pub(crate) fn name_to_put_back(&self, row: &Row) -> Option<&str> {
+        let rightful = self.rightful();
+        let is_wrong = self.row == row.id && rightful.is_persons() && rightful.name() != row.name();
+        let still_shows = |entry: &Entry| entry.landed().is_some() && entry.name == row.name();
+        (is_wrong && self.candidates().any(still_shows)).then(|| rightful.name())
+    }
+
+    /// The entry that put this name in the row: one that has landed, or else one that the rule
+    /// allows, or else a person's.
+    fn explanation(&self, name: &str, before: &Self) -> Option<u64> {
+        let could_show = |entry: &&Entry| {
+            let was_candidate = before.candidates().any(|it| it.id == entry.id);
+            entry.answer != Answer::Rejected && (was_candidate || !before.contains(entry.id))
+        };
+        // With nothing else to go by, an agent's write may only have repeated a person's name.
+        let is_blank = self.rightful().entry.is_none() && self.row_since > before.latest();
+        let is_allowed = |entry: &Entry| {
+            let landed = (self.current()).filter(|it| it.landed().is_some() || it.id == entry.id);
+            let rightful = Rightful::of(landed).entry;
+            rightful.is_some_and(|it| it.id == entry.id || it.name == name)
+        };
+        let is_persons = |entry: &Entry| entry.author() != Author::Automatic;
+        (self.current())
+            .filter(|entry| entry.has_name(name))
+            .filter(could_show)
+            .filter(|entry| !is_blank || is_persons(entry) || entry.digest.is_none())
+            .max_by_key(|entry| {
+                (
+                    entry.landed().is_some(),
+                    is_allowed(entry),
+                    is_persons(entry),
+                )
+            })
+            .map(|entry| entry.id)
+    }
+
+    fn see(&mut self, id: u64, name: &str, now: Timestamp) {
+        if let Some(entry) = self.entry_mut(id) {
+            entry.see(name, now);
+        }
+    }
+
+    fn find(&mut self, name: &str, proof: Option<Proof>, began: Timestamp, now: Timestamp) {
+        let mut entry = Entry::new(Writer::Found, name);
+        (entry.proof, entry.began, entry.answer) = (proof, began, Answer::Seen(now));
+        self.add(vec![entry], None, now);
+    }
+}

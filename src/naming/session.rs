@@ -1,0 +1,117 @@
+//! All that is stored for a session id, and its bytes: `2`, a tag of eight bytes, then postcard.
+//!
+//! Postcard has no field names, so any change to the stored types needs a new version.
+
+use std::time::Duration;
+
+use super::format1;
+use super::journal::Journal;
+use super::time::Timestamp;
+
+const VERSION: u8 = b'2';
+/// The version and the tag, which is random and so tells one write of the bytes from any other.
+const HEAD: usize = 9;
+
+/// How long a journal with no protected name outlasts its last entry.
+const IDLE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// The journals of the projects that have a session of one id.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Session {
+    /// One with no project holds format 1's unanswered writes, which may concern any project.
+    pub(crate) journals: Vec<Journal>,
+}
+
+/// Stored bytes that this release cannot read, and so must not overwrite.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FormatError {
+    /// A later release wrote them.
+    #[error(
+        "the session is stored in format {0}, which this release does not know; upgrade nameguard"
+    )]
+    Version(char),
+    /// They are damaged.
+    #[error(
+        "the session's data is damaged, or was not written by nameguard; `nameguard forget` erases it"
+    )]
+    Damaged,
+}
+
+impl Session {
+    /// Reads what this or an earlier release stored.
+    pub(crate) fn decode(bytes: &[u8], now: Timestamp) -> Result<Self, FormatError> {
+        let journals = match bytes.first() {
+            None => Some(Vec::new()),
+            Some(b'1') => format1::migrate(bytes, now),
+            Some(&VERSION) => (bytes.get(HEAD..)).and_then(|it| postcard::from_bytes(it).ok()),
+            Some(&later @ b'3'..=b'9') => return Err(FormatError::Version(later.into())),
+            Some(_) => None,
+        };
+        let journals = journals.ok_or(FormatError::Damaged)?;
+        Ok(Self { journals })
+    }
+
+    /// Takes a project's journal out, or starts one.
+    pub(crate) fn take(&mut self, project: &str) -> Journal {
+        if let Some(at) = self.journals.iter().position(|it| it.project == project) {
+            return self.journals.remove(at);
+        }
+        let shared = self.journals.iter().find(|it| it.project.is_empty());
+        Journal {
+            project: project.to_owned(),
+            ..shared.cloned().unwrap_or_default()
+        }
+    }
+
+    /// The bytes to store for these journals and `also`, and for how long: `None` is for good.
+    /// There are no bytes if nothing is worth keeping.
+    pub(crate) fn encode(
+        &self,
+        also: Option<&Journal>,
+        now: Timestamp,
+    ) -> (Vec<u8>, Option<Duration>) {
+        let mut journals: Vec<&Journal> = self.journals.iter().chain(also).collect();
+        let mut expiry = now;
+        journals.retain(|journal| {
+            let expires = expires(journal);
+            expiry = expiry.max(expires);
+            expires > now
+        });
+        if journals.is_empty() {
+            return (Vec::new(), None);
+        }
+        journals.sort_by_key(|journal| &journal.project);
+        let mut bytes = Vec::with_capacity(2048);
+        bytes.push(VERSION);
+        bytes.extend(fastrand::u64(..).to_le_bytes());
+        let bytes = postcard::to_extend(&journals, bytes).expect("every length is known");
+        (
+            bytes,
+            (expiry != Timestamp::NEVER).then(|| now.until(expiry)),
+        )
+    }
+
+    /// The start of stored bytes that tells them from any others.
+    pub(crate) fn tag(stored: &[u8]) -> &[u8] {
+        match stored.first() {
+            Some(&VERSION) => stored.get(..HEAD).unwrap_or(stored),
+            _ => stored,
+        }
+    }
+
+    /// Whether two encodings differ in more than their tags.
+    pub(crate) fn differ(stored: &[u8], encoded: &[u8]) -> bool {
+        stored.first() != encoded.first() || stored.get(HEAD..) != encoded.get(HEAD..)
+    }
+}
+
+fn expires(journal: &Journal) -> Timestamp {
+    let rightful = journal.rightful();
+    if journal.entries.is_empty() {
+        Timestamp::default()
+    } else if rightful.is_protected() || rightful.lost.is_some() {
+        Timestamp::NEVER
+    } else {
+        journal.latest() + IDLE_LIFE
+    }
+}
