@@ -1,5 +1,6 @@
 //! A journal that has been loaded: the copy to work on, and the store's clock to date entries by.
 
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -141,15 +142,28 @@ impl OpenJournal {
         Ok(is_locked)
     }
 
-    /// Renews an entry's hold on the lock until the deadline.
-    pub(super) async fn keep_lock(&mut self, entry: &Entry, deadline: Instant) {
-        while Instant::now() + RENEWAL <= deadline {
-            sleep(RENEWAL).await;
-            let mut entry = entry.clone();
-            entry.answer = self.term();
-            self.journal.record(&entry, None, entry.began);
-            // The next renewal may succeed, and no name depends on the lock.
-            let _ = self.commit().await;
+    /// Awaits a write, and renews its hold on the lock meanwhile, until the deadline.
+    pub(super) async fn hold_lock<T>(
+        &mut self,
+        entry: &Entry,
+        deadline: Instant,
+        write: impl Future<Output = T>,
+    ) -> T {
+        let renewing = async {
+            while Instant::now() + RENEWAL <= deadline {
+                sleep(RENEWAL).await;
+                let mut entry = entry.clone();
+                entry.answer = self.term();
+                self.journal.record(&entry, None, entry.began);
+                // The next renewal may succeed, and no name depends on the lock.
+                let _ = Box::pin(self.commit()).await;
+            }
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            done = write => done,
+            never = renewing => never,
         }
     }
 

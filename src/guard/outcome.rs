@@ -84,10 +84,10 @@ impl<B: From<Bytes>> From<Problem> for Outcome<B> {
 }
 
 impl Outcome {
-    /// The API's reply to the caller's own write.
-    pub(super) fn of_write(reply: Reply) -> Self {
+    /// The API's reply to the caller's own write, with this verdict if it landed.
+    pub(super) fn of_write(reply: Reply, landed: Verdict) -> Self {
         match reply.answer {
-            Ok(answer) if reply.row.is_some() => Self::relay(Verdict::Applied, answer),
+            Ok(answer) if reply.row.is_some() => Self::relay(landed, answer),
             Ok(answer) if reply.is_unknown => Self::relay(Verdict::Unknown, answer),
             Ok(answer) => Self::relay(Verdict::Forwarded, answer),
             Err(problem) => problem.into(),

@@ -85,15 +85,10 @@ pub(super) async fn put_back(
 
 async fn send(api: Arc<Api>, mut open: OpenJournal, entry: Entry) -> Result<(), ApiFailure> {
     let began = Instant::now();
-    let renewing = async {
-        open.keep_lock(&entry, began + CALLERS_PATIENCE).await;
-        std::future::pending().await
-    };
-    let reply = tokio::select! {
-        biased;
-        reply = api.write(api.caller.put_back(&entry.name)) => reply,
-        never = renewing => never,
-    };
+    let write = api.write(api.caller.put_back(&entry.name));
+    let reply = open
+        .hold_lock(&entry, began + CALLERS_PATIENCE, write)
+        .await;
     let undone = reply
         .row
         .as_ref()

@@ -9,7 +9,8 @@ use super::accepted::Accepted;
 use super::budget::Budget;
 use super::held::Held;
 use super::line::Lines;
-use super::storage::Storage;
+use super::open::OpenJournal;
+use super::storage::{Storage, StoreFailure};
 use crate::agenta::LegacyAgent;
 use crate::store::Store;
 
@@ -58,6 +59,18 @@ impl Guard {
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
         }
+    }
+
+    /// Loads a journal with all that this process holds of it. The ids are of the unstored writes.
+    pub(super) async fn load(
+        &self,
+        session: &str,
+        project: &str,
+    ) -> Result<(OpenJournal, Vec<u64>), StoreFailure> {
+        let mut open = OpenJournal::load(&self.storage, session, project).await?;
+        let key = (session.to_owned(), project.to_owned());
+        let unstored = self.held.tell(&key, &mut open);
+        Ok((open, unstored))
     }
 
     pub(super) fn enforces(&self) -> bool {

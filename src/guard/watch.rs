@@ -24,15 +24,6 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(4750);
 /// By then an auto-title's message has usually reached the transcript.
 const FIRST_QUESTION: Duration = Duration::from_millis(700);
 
-/// Whether a name in this journal is at risk, or could come to be.
-pub(super) fn needs_watching(journal: &Journal) -> bool {
-    is_at_risk(journal) || journal.unanswered().next().is_some()
-}
-
-fn is_at_risk(journal: &Journal) -> bool {
-    journal.is_contested() || questions(journal).iter().any(is_urgent)
-}
-
 /// The browsers' names that may be auto-titles. A found name can wait for an automatic write.
 fn questions(journal: &Journal) -> Vec<Question> {
     let mut questions = journal.questions();
@@ -40,16 +31,12 @@ fn questions(journal: &Journal) -> Vec<Question> {
     questions
 }
 
-fn is_urgent(question: &Question) -> bool {
-    question.over_protected.is_some()
-}
-
 /// Gives what a write knows to its session's watcher, starting one if there is none.
 pub(super) fn hand_over(guard: &Arc<Guard>, project: &str, handover: Handover) {
     let key = (handover.api.caller.session().to_owned(), project.to_owned());
     let matters = (handover.unstored.as_ref())
         .is_some_and(|it| it.entry.answer != Answer::Rejected)
-        || handover.journal.as_ref().is_some_and(is_at_risk);
+        || handover.journal.as_ref().is_some_and(Journal::is_at_risk);
     match guard.held.hold(&key, handover) {
         Ok(Some(wake)) => drop(
             guard
@@ -168,8 +155,7 @@ impl Watcher {
     async fn look(&mut self) -> Result<bool, StoreFailure> {
         let (guard, key) = (self.guard.clone(), self.key.clone());
         let _turn = guard.held.turns.acquire().await;
-        let mut open = OpenJournal::load(&guard.storage, &key.0, &key.1).await?;
-        let unstored = guard.held.tell(&key, &mut open);
+        let (mut open, unstored) = guard.load(&key.0, &key.1).await?;
         open.commit().await?;
         guard.held.update(&key, &open.journal, &unstored);
 
@@ -197,8 +183,8 @@ impl Watcher {
             }
         }
         guard.held.update(&key, &open.journal, &[]);
-        self.is_at_risk = guard.enforces() && is_at_risk(&open.journal);
-        Ok(needs_watching(&open.journal) || !questions(&open.journal).is_empty())
+        self.is_at_risk = guard.enforces() && open.journal.is_at_risk();
+        Ok(open.journal.needs_watching() || !questions(&open.journal).is_empty())
     }
 
     /// Asks at every look while a protected name is displaced, and ever more rarely otherwise.
@@ -208,7 +194,7 @@ impl Watcher {
         if questions.is_empty() || !is_due {
             return Ok(());
         }
-        let is_urgent = questions.iter().any(is_urgent);
+        let is_urgent = questions.iter().any(|it| it.over_protected.is_some());
         let evidence = api.ask_once(questions).await?;
         if !is_urgent {
             self.next_question = now + 2 * self.since.elapsed();

@@ -1,18 +1,13 @@
 //! The writes to one session of one project.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::candidates::{LastRead, candidates};
 use super::entry::{Answer, Author, Entry, Proof, Writer};
-use super::history::{self, UNANSWERED_LIMIT};
+use super::history;
 use super::provenance::Question;
 use super::rule::{Rightful, Standing};
 use super::time::Timestamp;
-
-/// How long a sender holds the lock without renewing it, and how long it may keep a person waiting.
-pub(crate) const LOCK_TERM: Duration = Duration::from_secs(3);
 
 /// The writes to one session of one project, with what is known of each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,21 +64,25 @@ impl Journal {
         rightful.is_persons() && (self.candidates()).any(|entry| !entry.has_name(rightful.name()))
     }
 
-    /// The write that holds the lock: the last one in flight, unless another has overtaken it.
-    pub(crate) fn lock_holder(&self, now: Timestamp) -> Option<&Entry> {
-        let rightful = self.rightful().entry.map(|entry| entry.id);
-        let later = self.entries.iter().rev();
-        let mut later = later.take_while(|entry| Some(entry.id) != rightful);
-        // A clock that was set back cannot stretch the term.
-        let term = now..now + 2 * LOCK_TERM;
-        later.find(|entry| matches!(entry.answer, Answer::Awaited(until) if term.contains(&until)))
+    /// Whether a person's name is contested, or may have given way to an auto-title.
+    pub(crate) fn is_at_risk(&self) -> bool {
+        let displaces = |it: &Question| it.writer != Writer::Found && it.over_protected.is_some();
+        self.is_contested() || self.questions().iter().any(displaces)
     }
 
-    /// Whether there is no room for another automatic write, which must then not be sent.
-    pub(crate) fn is_full(&self) -> bool {
-        let is_callers =
-            |it: &&Entry| it.author() == Author::Automatic && it.writer != Writer::PutBack;
-        self.unanswered().filter(is_callers).count() >= UNANSWERED_LIMIT
+    /// Whether a name is at risk, or could come to be.
+    pub(crate) fn needs_watching(&self) -> bool {
+        self.unanswered().next().is_some() || self.is_at_risk()
+    }
+
+    /// The names over which Agenta's own guard may be overruled for this write: only with an
+    /// authorization, or where the stamp is the gateway's doing.
+    pub(crate) fn overrulable(&self, write: &Entry) -> Vec<String> {
+        let may_overrule = write.replaces.is_some() || self.left_the_stamp();
+        let shown = self
+            .candidates()
+            .filter(|it| may_overrule && it.landed().is_some());
+        shown.map(|entry| entry.name.clone()).collect()
     }
 
     /// Whether a stamp in Agenta's own guard is the gateway's doing: it sent a write that leaves

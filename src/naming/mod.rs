@@ -10,6 +10,7 @@ mod entry;
 mod format1;
 mod history;
 mod journal;
+mod lock;
 mod merge;
 mod name;
 mod observe;
@@ -20,7 +21,8 @@ mod time;
 mod title;
 
 pub(crate) use entry::{Answer, Author, Entry, Proof, Writer};
-pub(crate) use journal::{Journal, LOCK_TERM};
+pub(crate) use journal::Journal;
+pub(crate) use lock::{LOCK_PATIENCE, LOCK_TERM};
 pub(crate) use name::trim;
 pub(crate) use observe::{Finding, Row};
 pub(crate) use provenance::{Event, Evidence, Inquiry, Outcome, Question};

@@ -74,15 +74,6 @@ impl<'a> Rightful<'a> {
         self.stamp.is_some()
     }
 
-    /// When a person last set the name or asked for it, if the gateway saw that.
-    pub(crate) fn set_at(&self) -> Option<Timestamp> {
-        let seen = [self.entry, self.stamp].into_iter().flatten();
-        (seen
-            .filter(|it| it.writer != Writer::Found)
-            .map(|it| it.began))
-        .max()
-    }
-
     /// Whether a person set, cleared or asked for it, so that it must be put back if need be.
     pub(super) fn is_persons(&self) -> bool {
         self.is_protected() || (self.entry).is_some_and(|it| it.author() != Author::Automatic)
@@ -118,10 +109,8 @@ pub(crate) enum Allowed {
     Unprotected,
     /// It changes nothing.
     SameName,
-    /// It has the name and revision.
-    ByPair,
-    /// It has the marker, which holds only if the person can have asked.
-    ByMarker,
+    /// It has the name and revision, or their marker.
+    Authorized,
 }
 
 /// Why an automatic write may not replace a name.
@@ -138,8 +127,14 @@ pub(crate) enum Refusal {
 }
 
 impl Standing<'_> {
-    /// Judges an automatic write. The first line that fits decides.
-    pub(crate) fn judge(&self, name: &str, replacing: &Replacing) -> Result<Allowed, Refusal> {
+    /// Judges an automatic write, given when the person last sent a message. The first line that
+    /// fits decides.
+    pub(crate) fn judge(
+        &self,
+        name: &str,
+        replacing: &Replacing,
+        last_message: Option<Timestamp>,
+    ) -> Result<Allowed, Refusal> {
         let current = self.rightful.name();
         let pair = (replacing.name.as_deref(), replacing.revision);
         if !self.rightful.is_protected() {
@@ -149,14 +144,26 @@ impl Standing<'_> {
         } else if name.is_empty() {
             Err(Refusal::ClearIsManual)
         } else if pair == (Some(current), Some(self.revision)) {
-            Ok(Allowed::ByPair)
+            Ok(Allowed::Authorized)
         } else if *replacing == Replacing::default() {
             Err(Refusal::IsManual)
-        } else if replacing.marker == Some(self.marker()) {
-            Ok(Allowed::ByMarker)
-        } else {
+        } else if replacing.marker != Some(self.marker()) {
             Err(Refusal::Changed)
+        } else if self.set_at().is_some_and(|at| last_message <= Some(at)) {
+            // So a parked call that simply tries again gets nowhere.
+            Err(Refusal::NotAsked)
+        } else {
+            Ok(Allowed::Authorized)
         }
+    }
+
+    /// When a person last set the name or asked for it, if the gateway saw that.
+    fn set_at(&self) -> Option<Timestamp> {
+        let entries = [self.rightful.entry, self.rightful.stamp]
+            .into_iter()
+            .flatten();
+        let seen = entries.filter(|entry| entry.writer != Writer::Found);
+        seen.map(|entry| entry.began).max()
     }
 
     /// Eight characters that stand for the name and revision, and cannot be made without them.

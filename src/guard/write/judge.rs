@@ -93,7 +93,7 @@ impl Write {
         }
 
         let (verdict, rightful) = (self.verdict(&open.journal), open.journal.rightful());
-        let is_authorized = matches!(verdict, Ok(Allowed::ByPair | Allowed::ByMarker));
+        let is_authorized = verdict == Ok(Allowed::Authorized);
         self.entry.replaces = rightful
             .stamp
             .map(|stamp| stamp.id)
@@ -107,21 +107,9 @@ impl Write {
         Ok(None)
     }
 
-    /// The rule, and the marker's condition: where the gateway saw the person's rename, they must
-    /// have sent a message since. A parked call that simply tries again so gets nowhere.
     pub(super) fn verdict(&self, journal: &Journal) -> Result<Allowed, Refusal> {
-        let standing = journal.standing();
-        match standing.judge(&self.entry.name, self.rename.replacing())? {
-            Allowed::ByMarker
-                if standing
-                    .rightful
-                    .set_at()
-                    .is_some_and(|at| self.last_message <= Some(at)) =>
-            {
-                Err(Refusal::NotAsked)
-            }
-            allowed => Ok(allowed),
-        }
+        let (name, replacing) = (&self.entry.name, self.rename.replacing());
+        journal.standing().judge(name, replacing, self.last_message)
     }
 
     /// Asks the transcript what this write has not asked it yet.
@@ -176,7 +164,7 @@ fn reason(verdict: Result<Allowed, Refusal>, rightful: Rightful<'_>) -> &'static
     match (verdict, rightful.entry) {
         (Ok(Allowed::Unprotected), _) => "unprotected",
         (Ok(Allowed::SameName), _) => "same-name",
-        (Ok(Allowed::ByPair | Allowed::ByMarker), _) => "authorized",
+        (Ok(Allowed::Authorized), _) => "authorized",
         (Err(Refusal::NotAsked), _) => "not-asked",
         (_, Some(entry)) if entry.proof == Some(Proof::Stamped) => "agenta-refused",
         _ if rightful.is_certain => "named-by-person",

@@ -11,45 +11,51 @@ use crate::guard::api::CALLERS_PATIENCE;
 use crate::guard::line::Place;
 use crate::guard::open::OpenJournal;
 use crate::guard::telemetry;
-use crate::naming::{Author, LOCK_TERM};
+use crate::naming::{LOCK_PATIENCE, LOCK_TERM};
 
-/// How long a write waits for its turn.
-const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
+
+/// A journal with this write stored in it.
+pub(super) struct Lock {
+    pub(super) open: OpenJournal,
+    /// Keeps this process's other writes from asking the store in vain.
+    pub(super) place: Option<Place>,
+}
 
 fn busy() -> Stop {
     Stop::UnlessPerson(Problem::session_busy().into())
 }
 
 impl Write {
-    pub(super) async fn read_judge_and_lock(&mut self) -> Result<(), Stop> {
+    pub(super) async fn take_lock(&mut self) -> Result<Lock, Stop> {
         self.check_standalone_agent().await?;
         let (project, read) = self.authenticate().await?;
         let mut place = self.line_up(&project).await?;
-
-        let key = (self.api.caller.session().to_owned(), project);
-        let loaded = OpenJournal::load(&self.guard.storage, &key.0, &key.1).await;
-        let mut open = loaded.inspect_err(|_| place.note_store_failure())?;
-        self.guard.held.tell(&key, &mut open);
-
-        let locked = self.judge_and_lock(&mut open, read, place.joined).await;
-        if matches!(locked, Err(Stop::StoreDown)) {
+        let loaded = self.guard.load(self.api.caller.session(), &project).await;
+        let (mut open, _) = loaded.inspect_err(|_| place.note_store_failure())?;
+        let Err(stop) = self.judge_and_lock(&mut open, read, place.joined).await else {
+            let place = Some(place);
+            return Ok(Lock { open, place });
+        };
+        if stop.is_for_want_of_store() {
             place.note_store_failure();
         }
-        (self.open, self.place) = (Some(open), Some(place));
-        locked
+        let withdrawn = self.withdrawn().filter(|_| self.can_be_stopped());
+        self.hand_over(Some(open.journal), withdrawn);
+        Err(stop)
     }
 
     async fn line_up(&self, project: &str) -> Result<Place, Stop> {
         let session = self.api.caller.session().to_owned();
-        let place = (self.guard.lines).join((session, project.to_owned(), self.can_be_stopped()));
+        let line = (session, project.to_owned(), self.can_be_stopped());
+        let place = self.guard.lines.join(line);
         let mut place = place.ok_or_else(|| self.turn_away(Problem::session_busy()))?;
         if !place.is_first() {
-            place.wait_until(place.joined + PATIENCE).await;
+            place.wait_until(place.joined + LOCK_PATIENCE).await;
             telemetry::lock_took(place.joined.elapsed());
         }
         if place.has_store_failed() {
-            Err(Stop::StoreDown)
+            Err(Stop::UnlessPerson(Problem::store_unavailable().into()))
         } else if !place.is_first() && self.can_be_stopped() {
             Err(busy())
         } else {
@@ -64,52 +70,34 @@ impl Write {
         mut read: Option<Read>,
         joined: Instant,
     ) -> Result<(), Stop> {
-        loop {
+        while joined.elapsed() <= LOCK_PATIENCE + LOCK_TERM {
             self.wait_for_lock(open, joined).await?;
-            let is_current = match self.catch_up(open, &mut read).await {
-                // A person needs no second read. Only the title check depended on it.
-                Err(Stop::UnlessPerson(it)) if !self.can_be_stopped() => {
-                    Box::pin(self.check_title(Some(open))).await;
-                    if self.can_be_stopped() {
-                        return Err(Stop::Answer(it));
-                    }
-                    true
+            if !self.catch_up(open, &mut read).await? || self.must_wait(open, joined) {
+                continue;
+            }
+            let row = read.as_ref().map(|read| &read.row);
+            match self.judge(open, row).await? {
+                // A refusal gives out a revision, so the store must have it.
+                Some(refusal) if open.save().await? => {
+                    return Err(Stop::Answer(self.refusal(refusal, &open.journal)));
                 }
-                caught_up => caught_up?,
-            };
-            if is_current && !self.must_wait(open, joined) {
-                let refusal = self
-                    .judge(open, read.as_ref().map(|read| &read.row))
-                    .await?;
-                self.entry.stamps = self.stamps();
-                match refusal {
-                    // A refusal gives out a revision, so the store must have it.
-                    Some(refusal) if open.save().await? => {
-                        return Err(Stop::Answer(self.refusal(refusal, &open.journal)));
-                    }
-                    None if self.may_not_be_sent(open) => return Err(busy()),
-                    None if !self.must_wait(open, joined) && open.lock(&mut self.entry).await? => {
+                None if self.may_not_be_sent(open) => break,
+                None if !self.must_wait(open, joined) => {
+                    self.entry.stamps = self.stamps();
+                    if open.lock(&mut self.entry).await? {
                         return Ok(());
                     }
-                    _ => {}
                 }
-            }
-            if joined.elapsed() > PATIENCE + LOCK_TERM {
-                return Err(busy());
+                _ => {}
             }
         }
-    }
-
-    /// Its caller has been told that time is up, or too many like it have had no answer.
-    fn may_not_be_sent(&self, open: &OpenJournal) -> bool {
-        self.can_be_stopped()
-            && (self.started.elapsed() >= CALLERS_PATIENCE || open.journal.is_full())
+        Err(busy())
     }
 
     async fn wait_for_lock(&self, open: &mut OpenJournal, joined: Instant) -> Result<(), Stop> {
         let (began, mut pause) = (Instant::now(), Duration::ZERO);
         while self.must_wait(open, joined) {
-            if joined.elapsed() >= PATIENCE {
+            if joined.elapsed() >= LOCK_PATIENCE {
                 return Err(busy());
             }
             pause = (2 * pause).clamp(Duration::from_millis(1), LONGEST_POLL);
@@ -122,15 +110,17 @@ impl Write {
         Ok(())
     }
 
-    /// A person goes ahead of a holder that has had its term, and never waits longer for agents.
     fn must_wait(&self, open: &OpenJournal, joined: Instant) -> bool {
-        open.lock_holder().is_some_and(|holder| {
-            let patience = match holder.author() {
-                Author::Automatic => LOCK_TERM,
-                Author::Person | Author::Unproven => PATIENCE,
-            };
-            let is_prompt = holder.began.until(open.now()) < LOCK_TERM;
-            self.can_be_stopped() || (is_prompt && joined.elapsed() < patience)
-        })
+        if self.can_be_stopped() {
+            return open.lock_holder().is_some();
+        }
+        open.journal
+            .keeps_person_waiting(joined.elapsed(), open.now())
+    }
+
+    /// Its caller has been told that time is up, or too many like it have had no answer.
+    fn may_not_be_sent(&self, open: &OpenJournal) -> bool {
+        let is_late = self.started.elapsed() >= CALLERS_PATIENCE;
+        self.can_be_stopped() && (is_late || open.journal.is_full())
     }
 }

@@ -4,6 +4,7 @@ mod forward;
 mod judge;
 mod lock;
 mod read;
+mod record;
 
 use std::sync::Arc;
 
@@ -13,8 +14,6 @@ use tokio::time::Instant;
 
 use super::api::Api;
 use super::budget::Ticket;
-use super::line::Place;
-use super::open::{OpenJournal, Sent};
 use super::outcome::{Outcome, Report};
 use super::state::Guard;
 use super::storage::StoreFailure;
@@ -36,10 +35,6 @@ pub(super) struct Write {
     asked_about: Vec<u64>,
     /// When the transcript shows that the person last wrote, once it has been asked that.
     last_message: Option<Timestamp>,
-    place: Option<Place>,
-    open: Option<OpenJournal>,
-    /// What the store has yet to hear of this write.
-    unstored: Option<Sent>,
 }
 
 /// Why a write did not get the lock.
@@ -48,15 +43,19 @@ enum Stop {
     Answer(Outcome),
     /// An automatic write ends with this answer. A person's is sent without the lock.
     UnlessPerson(Outcome),
-    /// The same, for want of the store.
-    StoreDown,
     /// There is no row to judge it by, and the API will not make one.
     NoRow,
 }
 
 impl From<StoreFailure> for Stop {
     fn from(_: StoreFailure) -> Self {
-        Self::StoreDown
+        Self::UnlessPerson(Problem::store_unavailable().into())
+    }
+}
+
+impl Stop {
+    fn is_for_want_of_store(&self) -> bool {
+        matches!(self, Self::UnlessPerson(it) if it.code == Some(Problem::store_unavailable().code))
     }
 }
 
@@ -80,16 +79,12 @@ impl Write {
             started: Instant::now(),
             asked_about: Vec::new(),
             last_message: None,
-            place: None,
-            open: None,
-            unstored: None,
         }
     }
 
     pub(super) async fn run(mut self) -> Response<Bytes> {
         let ticket = self.ticket.clone();
         let outcome = ticket.unless_shed(self.guarded()).await;
-        self.hand_over();
 
         telemetry::write_took(self.started.elapsed());
         self.report.session = Some(self.api.caller.session().to_owned());
@@ -101,21 +96,19 @@ impl Write {
     }
 
     async fn guarded(&mut self) -> Outcome {
-        let outcome = match self.read_judge_and_lock().await {
-            Ok(()) => return self.forward_locked().await,
+        match self.take_lock().await {
+            Ok(lock) => return self.forward(Some(lock)).await,
             Err(Stop::Answer(outcome)) => return outcome,
-            Err(Stop::NoRow) => return Box::pin(self.forward_unlocked()).await,
-            Err(Stop::UnlessPerson(outcome)) => outcome,
-            Err(Stop::StoreDown) => Problem::store_unavailable().into(),
-        };
-        self.place = None;
-        // Nothing says what name is at stake, so it may be a person's.
-        Box::pin(self.check_title(None)).await;
-        if self.can_be_stopped() {
-            self.withdraw();
-            return outcome;
+            Err(Stop::NoRow) => {}
+            Err(Stop::UnlessPerson(outcome)) => {
+                // Nothing says what name is at stake, so it may be a person's.
+                Box::pin(self.check_title(None)).await;
+                if self.can_be_stopped() {
+                    return outcome;
+                }
+            }
         }
-        Box::pin(self.forward_unlocked()).await
+        Box::pin(self.forward(None)).await
     }
 
     /// A person's write always goes through, and so does every write that is only observed.

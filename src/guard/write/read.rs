@@ -67,14 +67,26 @@ impl Write {
             // The read came before the journal, so it may simply be out of date.
             _ => {
                 let (began, is_believed) = (Instant::now(), true);
-                let Some(row) = Box::pin(open.read(self.read())).await? else {
-                    return Ok(false);
-                };
-                *read = Some(Read {
-                    row,
-                    began,
-                    is_believed,
-                });
+                match Box::pin(open.read(self.read())).await {
+                    Ok(Some(row)) => {
+                        *read = Some(Read {
+                            row,
+                            began,
+                            is_believed,
+                        })
+                    }
+                    Ok(None) => return Ok(false),
+                    // A person goes on without it, though any name may now be at stake.
+                    Err(stop @ Stop::UnlessPerson(_)) if !stop.is_for_want_of_store() => {
+                        Box::pin(self.check_title(Some(open))).await;
+                        return if self.can_be_stopped() {
+                            Err(stop)
+                        } else {
+                            Ok(true)
+                        };
+                    }
+                    Err(stop) => return Err(stop),
+                }
             }
         }
         Ok(true)

@@ -1,0 +1,111 @@
+//! Recording what came of a write, and leaving the rest to the watcher.
+
+use tokio::time::Instant;
+
+use super::Write;
+use super::lock::Lock;
+use crate::guard::api::Reply;
+use crate::guard::held::Handover;
+use crate::guard::open::{OpenJournal, Sent};
+use crate::guard::storage::StoreFailure;
+use crate::guard::{telemetry, watch};
+use crate::naming::{Answer, Author, Journal, Timestamp, trim};
+
+impl Write {
+    /// Tries once to store the API's answer. Returns the journal if that succeeds.
+    pub(super) async fn record(
+        &mut self,
+        mut lock: Option<Lock>,
+        reply: &Reply,
+        began: Instant,
+    ) -> Option<OpenJournal> {
+        self.note_acceptance(reply);
+        if reply.is_unknown {
+            telemetry::count(telemetry::UNANSWERED);
+        }
+        if let Some(row) = &reply.row {
+            self.ticket.accept();
+            if self.report.project.as_ref() != Some(&row.project) {
+                // Nothing had named the project, or the credential has come to stand for another.
+                self.hand_over(None, self.withdrawn());
+                self.report.project = Some(row.project.clone());
+                (self.entry.began, lock) = (Timestamp::default(), None);
+            }
+        }
+        self.entry.stamps = self.stamps();
+        let sent = reply.account_of(self.entry.clone(), began);
+        self.entry.answer = sent.entry.answer;
+        if self.entry.answer == Answer::Rejected && self.withdrawn().is_none() {
+            return None;
+        }
+
+        let (mut open, _place) = lock.map(|lock| (lock.open, lock.place)).unzip();
+        match self.store(&mut open, &sent, reply).await {
+            Ok(()) if open.is_some() => return open,
+            // What can never be stored is not worth holding.
+            Err(StoreFailure::Unreadable(_)) => {}
+            _ => self.hand_over(open.map(|open| open.journal), Some(sent)),
+        }
+        None
+    }
+
+    /// Leaves `open` empty if nothing has named the project.
+    async fn store(
+        &self,
+        open: &mut Option<OpenJournal>,
+        sent: &Sent,
+        reply: &Reply,
+    ) -> Result<(), StoreFailure> {
+        if let (None, Some(project)) = (&open, &self.report.project) {
+            let loaded = Box::pin(self.guard.load(self.api.caller.session(), project));
+            *open = Some(loaded.await?.0);
+        }
+        let Some(open) = open else { return Ok(()) };
+        open.finish(sent).await?;
+        if let Some(native) = reply.native_refusal() {
+            let (name, now) = (trim(&native.current_name), open.by_now());
+            open.journal.observe_stamp(name, sent.entry.began, now);
+            Box::pin(open.commit()).await?;
+        }
+        Ok(())
+    }
+
+    /// That the write was never sent, if the store may have it: a failed call can still take effect.
+    pub(super) fn withdrawn(&self) -> Option<Sent> {
+        (self.entry.began != Timestamp::default()).then(|| {
+            let mut entry = self.entry.clone();
+            entry.answer = Answer::Rejected;
+            let (row, began, answered) = (None, self.started, self.started);
+            Sent {
+                entry,
+                row,
+                began,
+                answered,
+            }
+        })
+    }
+
+    /// Leaves whatever is open or unknown to the watcher.
+    pub(super) fn hand_over(&self, journal: Option<Journal>, unstored: Option<Sent>) {
+        let is_unproven = self.entry.author() == Author::Unproven && self.entry.landed().is_some();
+        let is_open = |journal: &Journal| is_unproven || journal.needs_watching();
+        if unstored.is_none() && !journal.as_ref().is_some_and(is_open) {
+            return;
+        }
+        let handover = Handover {
+            api: self.api.detached(),
+            fingerprint: self.fingerprint,
+            journal,
+            unstored,
+        };
+        match &self.report.project {
+            Some(project) => watch::hand_over(&self.guard, project, handover),
+            None if self.fingerprint.is_some() => {
+                let (guard, ticket) = (self.guard.clone(), self.ticket.clone());
+                let waiting = watch::hand_over_when_accepted(guard, handover, ticket);
+                self.guard.tasks.spawn(waiting);
+            }
+            None => {}
+        }
+    }
+}
