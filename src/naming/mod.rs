@@ -17,6 +17,8 @@ mod observe;
 mod provenance;
 mod rule;
 mod session;
+#[cfg(test)]
+mod tests;
 mod time;
 mod title;
 
