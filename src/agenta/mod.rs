@@ -3,6 +3,8 @@
 mod body;
 mod caller;
 mod envelope;
+#[cfg(feature = "cli")]
+mod listing;
 mod marker;
 mod problem;
 mod record;
@@ -15,6 +17,8 @@ mod transcript;
 pub(crate) use body::BODY_LIMIT;
 pub use caller::LegacyAgent;
 pub(crate) use caller::{Caller, head_size};
+#[cfg(feature = "cli")]
+pub(crate) use listing::{ApiKey, Listed, Page, Window};
 pub(crate) use problem::Problem;
 pub(crate) use refusal::{NativeRefusal, REFUSAL_CODES, code_of, refuse};
 pub(crate) use rename::Rename;

@@ -12,25 +12,31 @@ pub(crate) fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
         stream: Option<Stream>,
     }
 
-    #[derive(Deserialize)]
-    struct Stream {
-        id: String,
-        project_id: String,
-        name: Option<String>,
-        updated_by_id: Option<String>,
-        created_by_id: Option<String>,
-    }
-
     let answer: Answer = {
         // Checking the text once is cheaper than checking each of its strings.
         let json = str::from_utf8(json).map_err(|_| Unreadable)?;
         serde_json::from_str(json).map_err(|_| Unreadable)?
     };
-    Ok(answer.stream.map(|stream| Row {
-        id: stream.id,
-        project: stream.project_id,
-        // A legacy API stores names untrimmed.
-        name: stream.name.map(|name| trim(&name).to_owned()),
-        user: (stream.updated_by_id.or(stream.created_by_id)).and_then(|id| id.parse().ok()),
-    }))
+    Ok(answer.stream.map(Row::from))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Stream {
+    id: String,
+    project_id: String,
+    name: Option<String>,
+    updated_by_id: Option<String>,
+    created_by_id: Option<String>,
+}
+
+impl From<Stream> for Row {
+    fn from(stream: Stream) -> Self {
+        Self {
+            id: stream.id,
+            project: stream.project_id,
+            // A legacy API stores names untrimmed.
+            name: stream.name.map(|name| trim(&name).to_owned()),
+            user: (stream.updated_by_id.or(stream.created_by_id)).and_then(|id| id.parse().ok()),
+        }
+    }
 }

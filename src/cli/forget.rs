@@ -1,31 +1,41 @@
-//! `nameguard forget`: erases a session's records.
+//! `nameguard forget`: erases a session, or a project.
 
 use std::io::{self, Write};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::Args;
+use futures_util::StreamExt;
+use futures_util::future::ready;
 use tokio::time::{sleep, timeout};
 
+use super::progress::Progress;
+use super::record::project_id;
+use super::sessions::{Sessions, Stored};
 use super::settings::StoreSettings;
 use super::terminal::Escaped;
-use crate::naming::{Doubt, FormatError, Ledger};
-use crate::store::{self, Bid, Commit, Grant, Snapshot, Store};
+use crate::naming::{FormatError, Journal, Session, Timestamp};
 
-const TERM: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(15);
+/// Enough to share round trips and syncs, and few enough to leave a gateway its turn.
+const AT_ONCE: usize = 32;
 
 #[derive(Args)]
 pub(super) struct Forget {
     /// The session's id, as in the API's session_id
-    session_id: String,
+    #[arg(required_unless_present = "all")]
+    session_id: Option<String>,
 
-    /// Erase only this project's record [default: every project's]
-    #[arg(long, value_name = "ID")]
+    /// Erase only what this project has [default: every project's session of that id]
+    #[arg(long, value_name = "ID", value_parser = project_id)]
     project: Option<String>,
 
-    /// Erase the doubts too, so that a write that lands late is no longer undone
+    /// Erase all of the project's sessions, with their unanswered writes
+    #[arg(long, requires = "project", conflicts_with = "session_id")]
+    all: bool,
+
+    /// Erase the unanswered writes too, so that one that lands late is no longer undone
     #[arg(long)]
     doubts: bool,
 
@@ -36,90 +46,110 @@ pub(super) struct Forget {
 impl Forget {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let place = self.settings.store.place();
-        let session = Escaped(&self.session_id);
-        let outcome = timeout(PATIENCE, self.forget(&*place.attach()?)).await;
-        let erased = outcome
-            .context("other writes keep holding the session's lease; try again")?
-            .with_context(|| format!("cannot forget session \"{session}\" in {place}"))?;
+        let sessions = Sessions::attach(place)?;
         let mut out = io::stdout().lock();
+        let Some(id) = &self.session_id else {
+            let (project, progress) = (self.project.unwrap_or_default(), Progress::new());
+            let erased = erase_where(&sessions, &project, &progress, async |_, _| Ok(true)).await;
+            let project = Escaped(&project);
+            progress.aside(|| {
+                writeln!(
+                    out,
+                    "erased {erased} sessions of project {project} in {place}"
+                )
+            })?;
+            return progress.finish("erasure");
+        };
+
+        let is_chosen = |it: &Journal| self.project.as_ref().is_none_or(|id| *id == it.project);
+        let erased = erase(&sessions, id, is_chosen, self.doubts).await?;
         if erased.is_empty() {
-            writeln!(out, "nothing to erase for session \"{session}\" in {place}")?;
+            writeln!(
+                out,
+                "nothing to erase for session \"{}\" in {place}",
+                Escaped(id)
+            )?;
         }
         for what in erased {
             writeln!(out, "erased {}", Escaped(&what))?;
         }
         Ok(())
     }
-
-    /// Returns a description of each thing that it erased.
-    async fn forget(&self, store: &dyn Store) -> anyhow::Result<Vec<String>> {
-        let before = store.peek(&self.session_id).await?;
-        if before == Snapshot::default() {
-            return Ok(Vec::new());
-        }
-        // A later release's data is not ours to erase, or to keep from its gateways with a lease.
-        if let Err(error @ FormatError::Version) = Ledger::decode(&before.ledger) {
-            bail!(error);
-        }
-        loop {
-            let token = fastrand::u64(..);
-            let (ledger, erased) = self.erase(&acquire(store, &self.session_id, token).await?)?;
-            let commit = Commit {
-                token,
-                ledger: &ledger.encode(),
-                keep_for: ledger.life(SystemTime::now().into()),
-                renew: None,
-            };
-            if store.commit(&self.session_id, commit).await? {
-                return Ok(erased);
-            }
-        }
-    }
-
-    fn erase(&self, grant: &Grant) -> Result<(Ledger, Vec<String>), FormatError> {
-        let mut erased = Vec::new();
-        let mut ledger = match Ledger::decode(&grant.ledger) {
-            Err(FormatError::Damaged) => {
-                erased.push("the damaged data".to_owned());
-                Ledger::default()
-            }
-            ledger => ledger?,
-        };
-        let is_chosen = |project: &str| {
-            let chosen = self.project.as_deref().map(str::trim);
-            chosen.is_none_or(|chosen| chosen.eq_ignore_ascii_case(project))
-        };
-        let records = ledger
-            .records
-            .extract_if(.., |project, _| is_chosen(project));
-        erased.extend(records.map(|(project, _)| format!("the record of project {project}")));
-
-        // The commit drops the notes, so their writes must be carried over as doubts.
-        for doubt in grant
-            .abandoned
-            .iter()
-            .filter_map(|note| Doubt::decode(note).ok())
-        {
-            ledger.doubts.add(doubt);
-        }
-        if self.doubts && !std::mem::take(&mut ledger.doubts).is_empty() {
-            erased.push("the doubts".to_owned());
-        }
-        Ok((ledger, erased))
-    }
 }
 
-async fn acquire(store: &dyn Store, session: &str, token: u64) -> Result<Grant, store::Error> {
-    let bid = Bid {
-        token,
-        term: TERM,
-        force: false,
-        note: &[],
+/// Erases those of a project's sessions that `choose` picks, and returns how many.
+pub(super) async fn erase_where(
+    sessions: &Sessions<'_>,
+    project: &str,
+    progress: &Progress,
+    choose: impl AsyncFn(&str, &Journal) -> anyhow::Result<bool>,
+) -> usize {
+    let erase_one = async |Stored { id, session, .. }| {
+        let Some(judged) = session.journals.iter().find(|it| it.project == project) else {
+            return Ok(false);
+        };
+        let is_chosen = choose(&id, judged).await;
+        let is_chosen = is_chosen.with_context(|| format!("session {id}"))?;
+        Ok(is_chosen
+            && !erase(sessions, &id, |it| it.project == project, true)
+                .await?
+                .is_empty())
     };
-    loop {
-        match store.acquire(session, bid).await? {
-            Some(grant) => return Ok(grant),
-            None => sleep(POLL).await,
+    let outcomes = sessions
+        .walk()
+        .await
+        .map(async |next| erase_one(next?).await);
+    let outcomes = outcomes.buffer_unordered(AT_ONCE);
+    let erased = outcomes.filter_map(|outcome| ready(progress.cover(outcome).filter(|&it| it)));
+    erased.count().await
+}
+
+/// Waits for any write in flight, and returns a description of each thing that it erased.
+async fn erase(
+    sessions: &Sessions<'_>,
+    id: &str,
+    is_chosen: impl Fn(&Journal) -> bool,
+    unanswered_too: bool,
+) -> anyhow::Result<Vec<String>> {
+    let change = |session: Result<Session, FormatError>, now: Timestamp| {
+        let mut session = match session {
+            Ok(session) => session,
+            Err(FormatError::Damaged) => {
+                return Ok((
+                    Some(Session::default()),
+                    Some(vec!["the damaged data".to_owned()]),
+                ));
+            }
+            // A later release's data is not ours to erase.
+            Err(error) => bail!(error),
+        };
+        let (mut erased, mut had_unanswered) = (Vec::new(), false);
+        for journal in session.journals.iter_mut().filter(|it| is_chosen(it)) {
+            if journal.lock_holder(now).is_some() {
+                return Ok((None, None));
+            }
+            if journal.entries.iter().any(|it| it.known_name().is_some()) {
+                erased.push(format!("the record of project {}", journal.project));
+            }
+            *journal = journal.forget();
+            had_unanswered |= unanswered_too && !std::mem::take(&mut journal.entries).is_empty();
         }
-    }
+        erased.extend(had_unanswered.then(|| "the doubts".to_owned()));
+        Ok(((!erased.is_empty()).then_some(session), Some(erased)))
+    };
+    let in_turn = async {
+        loop {
+            match sessions.update(id, change).await? {
+                Some(erased) => return Ok(erased),
+                None => sleep(POLL).await,
+            }
+        }
+    };
+    let busy = |_| {
+        Err(anyhow::anyhow!(
+            "other writes keep holding its lock; try again"
+        ))
+    };
+    let erased = timeout(PATIENCE, in_turn).await.unwrap_or_else(busy);
+    erased.with_context(|| format!("cannot forget session \"{id}\""))
 }

@@ -1,14 +1,22 @@
 //! The `nameguard` command.
 
+mod audit;
 mod check;
-// PORT mod export;
-// PORT mod forget;
+mod dump;
+mod export;
+mod forget;
 mod healthcheck;
-// PORT mod inspect;
+mod inspect;
+mod keys;
+mod list;
 mod logs;
 mod place;
 mod probe;
+mod progress;
+mod record;
+mod restore;
 mod serve;
+mod sessions;
 mod settings;
 mod terminal;
 
@@ -18,10 +26,13 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
 
+use self::audit::Audit;
 use self::check::Check;
-// PORT use self::forget::Forget;
+use self::forget::Forget;
 use self::healthcheck::Healthcheck;
-// PORT use self::inspect::Inspect;
+use self::inspect::Inspect;
+use self::list::List;
+use self::restore::Restore;
 use self::settings::{Settings, StoreSettings};
 use self::terminal::Escaped;
 
@@ -40,21 +51,44 @@ enum Command {
     #[command(after_help = SOURCES)]
     Check(Check),
 
-    /// Show a session's records, lease and doubts
+    /// Show whose name a session has, and its history
     #[command(after_help = SOURCES)]
-    Inspect(StoreSettings),
+    Inspect(Inspect),
 
-    /// Erase a session's records
+    /// List the sessions in the store
+    #[command(after_help = SOURCES)]
+    List(List),
+
+    /// Give a session back a name from its history, as a person's rename
+    #[command(after_help = SOURCES)]
+    Restore(Restore),
+
+    /// Judge every name in a project, and list those that were lost
+    ///
+    /// Records whose name each session has, from its transcript, and renames nothing without
+    /// --repair. It can be stopped and run again. Exits with 1 while a lost name remains.
+    #[command(after_help = SOURCES)]
+    Audit(Audit),
+
+    /// Print the store as JSON Lines, for a backup or a move
+    #[command(after_help = SOURCES)]
+    Dump(StoreSettings),
+
+    /// Merge a dump from stdin into the store, undoing nothing newer
+    #[command(after_help = SOURCES)]
+    Load(StoreSettings),
+
+    /// Erase what is stored for a session or a project, history included
     ///
     /// The name in Agenta stays. The gateway then judges it by the transcript, as it does any name
     /// that it did not see written.
     #[command(after_help = SOURCES)]
-    Forget(StoreSettings),
+    Forget(Forget),
 
     /// Print SQL that hands the protected names over to Agenta's own guard
     ///
-    /// Run it with psql on Agenta's core database, once every API replica has that guard. Exits
-    /// with 1, and makes psql fail too, if part of the store could not be read.
+    /// Run `audit` first. Run the SQL with psql on Agenta's core database, once every API replica
+    /// has that guard. Exits with 1, and makes psql fail too, if part of the store could not be read.
     #[command(after_help = SOURCES)]
     Export(StoreSettings),
 
@@ -95,10 +129,14 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             // It reports its own errors, in the log's format.
             Command::Serve(settings) => return serve::run(settings).await,
             Command::Check(check) => check.run().await?,
-            // PORT             Command::Inspect(inspect) => inspect.run().await?,
-            // PORT             Command::Forget(forget) => forget.run().await?,
-            // PORT             Command::Export(settings) => export::run(settings).await?,
-            Command::Inspect(_) | Command::Forget(_) | Command::Export(_) => unimplemented!(), // PORT
+            Command::Inspect(inspect) => inspect.run().await?,
+            Command::List(list) => list.run().await?,
+            Command::Restore(restore) => restore.run().await?,
+            Command::Audit(audit) => audit.run().await?,
+            Command::Dump(settings) => dump::dump(settings).await?,
+            Command::Load(settings) => dump::load(settings).await?,
+            Command::Forget(forget) => forget.run().await?,
+            Command::Export(settings) => export::run(settings).await?,
             Command::Healthcheck(healthcheck) => healthcheck.run().await?,
             Command::Completions { shell } => print_completions(shell)?,
         }

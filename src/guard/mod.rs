@@ -11,6 +11,8 @@ mod held;
 mod layer;
 mod line;
 mod open;
+#[cfg(feature = "cli")]
+mod operator;
 mod outcome;
 mod repair;
 mod service;
@@ -24,5 +26,7 @@ mod write;
 pub(crate) use self::api::problem_for;
 pub use self::body::Body;
 pub use self::layer::{Builder, NameGuardLayer};
+#[cfg(feature = "cli")]
+pub(crate) use self::operator::{Audited, Operator};
 pub use self::service::NameGuard;
 pub use self::state::Mode;

@@ -83,7 +83,11 @@ pub(super) async fn put_back(
     }
 }
 
-async fn send(api: Arc<Api>, mut open: OpenJournal, entry: Entry) -> Result<(), ApiFailure> {
+pub(super) async fn send(
+    api: Arc<Api>,
+    mut open: OpenJournal,
+    entry: Entry,
+) -> Result<(), ApiFailure> {
     let began = Instant::now();
     let write = api.write(api.caller.put_back(&entry.name));
     let reply = open

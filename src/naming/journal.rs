@@ -25,6 +25,8 @@ pub(crate) struct Journal {
     pub(super) last_read: LastRead,
     /// When the newest entry that has been dropped began, so that an old copy does not restore it.
     pub(super) dropped_until: Timestamp,
+    /// When `audit` last read the transcript, which has no more to say until the session is active.
+    pub(crate) audited: Timestamp,
 }
 
 impl Journal {

@@ -13,6 +13,7 @@ impl Journal {
                 journal.meet_row(&other.row, other.row_since, other.row_since);
             }
             journal.last_read = journal.last_read.max(other.last_read);
+            journal.audited = journal.audited.max(other.audited);
             let mut added = Vec::new();
             for entry in &other.entries {
                 if let Some(known) = journal.entry_mut(entry.id) {

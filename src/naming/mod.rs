@@ -17,6 +17,8 @@ mod observe;
 mod provenance;
 mod rule;
 mod session;
+#[cfg(feature = "cli")]
+mod support;
 #[cfg(test)]
 mod tests;
 mod time;

@@ -10,7 +10,7 @@ pub(crate) struct Timestamp(pub(crate) u64);
 impl Timestamp {
     pub(super) const NEVER: Self = Self(u64::MAX);
 
-    pub(super) fn as_millis(self) -> u64 {
+    pub(crate) fn as_millis(self) -> u64 {
         self.0 / 1000
     }
 

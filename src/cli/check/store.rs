@@ -8,6 +8,7 @@ use anyhow::ensure;
 
 use super::finding::Finding;
 use crate::cli::place::{self, Place};
+use crate::cli::sessions::TRIAL;
 use crate::store::{Change, Embedded, Health, RedisUrl};
 
 const OLDEST_REDIS: (u32, u32) = (6, 2);
@@ -39,7 +40,7 @@ pub(super) async fn examine(place: Place<'_>) -> Vec<Finding> {
 /// Writes and erases an id that no session can have.
 async fn try_a_write(place: Place<'_>) -> anyhow::Result<()> {
     let store = place.attach()?;
-    let session = format!("check {}", fastrand::u64(..));
+    let session = format!("{TRIAL}{}", fastrand::u64(..));
     for (expected, bytes) in [("", "trial"), ("trial", "")] {
         let change = Change {
             expected: expected.as_bytes(),

@@ -8,7 +8,9 @@ BEGIN;
 CREATE TEMPORARY TABLE nameguard_export (
     project_id uuid NOT NULL,
     id uuid NOT NULL,
-    revision numeric NOT NULL,
+    source text NOT NULL,
+    -- The least to stamp with or, for an automatic name, the least at which to lift a stamp.
+    revision numeric,
     name_hex text NOT NULL
 ) ON COMMIT DROP;
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::naming::Record;
+use crate::cli::record::{Record, Source};
 
 pub(super) fn write_head(out: &mut impl Write) -> io::Result<()> {
     out.write_all(include_bytes!("head.sql"))
@@ -12,15 +12,26 @@ pub(super) fn write_head(out: &mut impl Write) -> io::Result<()> {
 ///
 /// The revision is at least `floor`, the export's time in milliseconds. That is above any count of
 /// the API's own, so a row that has reached it was stamped by this script and is left alone.
+/// An automatic name has instead the revision from which its stamp is to be lifted, if any.
 pub(super) fn write_row(
     out: &mut impl Write,
-    project: &str,
-    record: &Record,
+    record: &Record<'_>,
     floor: u64,
+    lift_from: Option<u64>,
 ) -> io::Result<()> {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let revision = record.revision.saturating_add(1).max(floor);
-    write!(out, "{project}\t{}\t{revision}\t", record.row)?;
+    let revision = match record.source {
+        Source::Automatic => lift_from,
+        _ => Some(record.revision.saturating_add(1).max(floor)),
+    };
+    let revision = revision.map_or(r"\N".to_owned(), |it| it.to_string());
+    let Record {
+        project_id,
+        row_id,
+        source,
+        ..
+    } = record;
+    write!(out, "{project_id}\t{row_id}\t{source}\t{revision}\t")?;
     for byte in record.name.bytes() {
         out.write_all(&[byte >> 4, byte & 0xf].map(|nibble| DIGITS[usize::from(nibble)]))?;
     }

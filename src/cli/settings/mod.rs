@@ -27,9 +27,8 @@ const MAX_TIME: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Args)]
 pub(super) struct Settings {
-    /// The Agenta API, as in http://api:8000
-    #[arg(long, value_name = "URL")]
-    upstream: Option<Upstream>,
+    #[command(flatten)]
+    upstream: UpstreamChoice,
 
     /// Where to accept Agenta's traffic
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8700", value_parser = address)]
@@ -93,10 +92,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn upstream(&self) -> anyhow::Result<&Upstream> {
-        self.upstream.as_ref().context(
-            "no upstream is set; give the Agenta API's address with --upstream, \
-             NAMEGUARD_UPSTREAM or `upstream` in the settings file",
-        )
+        self.upstream.required()
     }
 
     /// The store for a gateway with these settings.
@@ -109,6 +105,22 @@ impl Settings {
             ),
             _ => Ok(self.store.place()),
         }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct UpstreamChoice {
+    /// The Agenta API, as in http://api:8000
+    #[arg(long, value_name = "URL")]
+    upstream: Option<Upstream>,
+}
+
+impl UpstreamChoice {
+    pub(super) fn required(&self) -> anyhow::Result<&Upstream> {
+        self.upstream.as_ref().context(
+            "no upstream is set; give the Agenta API's address with --upstream, \
+             NAMEGUARD_UPSTREAM or `upstream` in the settings file",
+        )
     }
 }
 

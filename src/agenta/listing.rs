@@ -1,0 +1,125 @@
+//! `POST /sessions/query`: a project's sessions, a page at a time.
+
+use bytes::Bytes;
+use http::{HeaderValue, Request, header};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Unreadable;
+use super::caller::Caller;
+use super::problem::Problem;
+use super::row::Stream;
+use crate::naming::{Row, Timestamp};
+
+/// An API key. It is never stored or printed.
+#[derive(Clone)]
+pub(crate) struct ApiKey(HeaderValue);
+
+/// Where a page starts.
+pub(crate) struct Window(Value);
+
+/// Some sessions, and where the next ones start.
+pub(crate) struct Page {
+    /// The least lately active first.
+    pub(crate) sessions: Vec<Listed>,
+    /// `None` on the last page.
+    pub(crate) next: Option<Window>,
+}
+
+/// A session as a page shows it.
+pub(crate) struct Listed {
+    /// The session id.
+    pub(crate) id: String,
+    /// Its row.
+    pub(crate) row: Row,
+    /// When it was last renamed or had a heartbeat, by the API's clock.
+    pub(crate) active_at: Timestamp,
+    /// A killed session cannot be read or renamed until a message revives it.
+    pub(crate) is_killed: bool,
+}
+
+impl ApiKey {
+    /// Takes a key with or without its scheme. `None` if it cannot be one.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let key = text.strip_prefix("ApiKey ").unwrap_or(text).trim_start();
+        let is_key = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+        let mut value = HeaderValue::try_from(format!("ApiKey {key}")).ok()?;
+        value.set_sensitive(true);
+        is_key.then_some(Self(value))
+    }
+
+    /// The key's holder, as a caller of one session's header route.
+    pub(crate) fn caller(&self, session: &str) -> Result<Caller, Problem> {
+        let session: String = form_urlencoded::byte_serialize(session.as_bytes()).collect();
+        let target = format!("/api/sessions/streams/header?session_id={session}");
+        Caller::of(&self.request(&target, Bytes::new()).into_parts().0)
+    }
+
+    /// Asks for a page.
+    pub(crate) fn list(&self, window: &Window) -> Request<Bytes> {
+        let body = json!({"include_ended": true, "include_archived": true, "windowing": window.0});
+        self.request("/api/sessions/query", body.to_string().into())
+    }
+
+    fn request(&self, target: &str, body: Bytes) -> Request<Bytes> {
+        let mut request = Request::new(body);
+        *request.method_mut() = http::Method::POST;
+        // One that is too long to be a target is no header route, which `Caller` reports.
+        *request.uri_mut() = target.parse().unwrap_or_default();
+        let json = HeaderValue::from_static("application/json");
+        request.headers_mut().extend([
+            (header::AUTHORIZATION, self.0.clone()),
+            (header::CONTENT_TYPE, json),
+        ]);
+        request
+    }
+}
+
+impl Default for Window {
+    /// Activity moves a session to the end of this order, where it is met again rather than missed.
+    fn default() -> Self {
+        Self(json!({"limit": 200, "order": "ascending"}))
+    }
+}
+
+impl Page {
+    /// Reads the answer to [`ApiKey::list`].
+    pub(crate) fn read(json: &[u8]) -> Result<Self, Unreadable> {
+        #[derive(Deserialize)]
+        struct Answer {
+            sessions: Vec<Session>,
+            #[serde(default)]
+            windowing: Value,
+        }
+
+        #[derive(Deserialize)]
+        struct Session {
+            session_id: String,
+            created_at: Option<String>,
+            updated_at: Option<String>,
+            deleted_at: Option<String>,
+            #[serde(flatten)]
+            stream: Stream,
+        }
+
+        let listed = |session: Session| {
+            let time = session.updated_at.or(session.created_at);
+            let time = time.and_then(|time| time.parse::<jiff::Timestamp>().ok());
+            Listed {
+                id: session.session_id,
+                row: session.stream.into(),
+                active_at: std::time::SystemTime::from(time.unwrap_or_default()).into(),
+                is_killed: session.deleted_at.is_some(),
+            }
+        };
+        let Answer {
+            sessions,
+            windowing,
+        } = serde_json::from_slice(json).map_err(|_| Unreadable)?;
+        let goes_on = !sessions.is_empty() && !windowing["next"].is_null();
+        Ok(Self {
+            sessions: sessions.into_iter().map(listed).collect(),
+            next: goes_on.then_some(Window(windowing)),
+        })
+    }
+}

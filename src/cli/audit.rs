@@ -1,0 +1,248 @@
+//! `nameguard audit`: judges every name in a project, and finds those that were lost.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::forget::erase_where;
+use super::keys::{ApiSettings, Key};
+use super::progress::Progress;
+use super::record::{Record, Source};
+use super::sessions::Sessions;
+use super::terminal::{Escaped, write_json_line};
+use crate::agenta::{Listed, Window};
+use crate::guard::{Audited, Operator};
+use crate::naming::Journal;
+
+const AT_ONCE: usize = 8;
+/// So many sessions in a row have failed that the rest would too.
+const HOPELESS: usize = 2 * AT_ONCE;
+
+#[derive(Args)]
+pub(super) struct Audit {
+    /// Put lost names back
+    #[arg(long)]
+    repair: bool,
+
+    /// Erase what is stored for sessions that the API no longer has
+    #[arg(long)]
+    prune: bool,
+
+    /// The most calls to make to the API in a second
+    #[arg(long, value_name = "N", default_value = "4")]
+    rate: NonZeroU32,
+
+    /// Print a line of JSON for each finding, and one for each project
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    settings: ApiSettings,
+}
+
+/// One project's audit.
+struct Walk<'a> {
+    audit: &'a Audit,
+    operator: &'a Operator,
+    progress: &'a Progress,
+    key: &'a Key,
+    totals: Totals,
+    /// A session that moves, as a repair makes it, is listed again.
+    reported: HashSet<String>,
+    /// For `--prune`, a hash of each listed id. A collision only keeps a journal.
+    listed: HashSet<u64>,
+    hasher: RandomState,
+}
+
+#[derive(Default, Serialize)]
+struct Totals {
+    project_id: String,
+    person: u64,
+    automatic: u64,
+    unproven: u64,
+    unnamed: u64,
+    lost: u64,
+    repaired: u64,
+    bypassed: u64,
+    pruned: usize,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    finding: &'static str,
+    project_id: &'a str,
+    session_id: &'a str,
+    /// The row's, before any repair.
+    name: &'a str,
+    lost_name: Option<&'a str>,
+}
+
+impl Audit {
+    pub(super) async fn run(self) -> anyhow::Result<()> {
+        let keys = self.settings.keys()?;
+        let (sessions, operator) = self
+            .settings
+            .connect(Duration::from_secs(1) / self.rate.get())?;
+        let (progress, mut lost) = (Progress::new(), 0);
+        for key in &keys {
+            let mut walk = Walk {
+                audit: &self,
+                operator: &operator,
+                progress: &progress,
+                key,
+                totals: Totals::default(),
+                reported: HashSet::new(),
+                listed: HashSet::new(),
+                hasher: RandomState::new(),
+            };
+            if let Err(error) = walk.run(&sessions).await {
+                progress.leave_out(error.context(key.label.clone()));
+            }
+            lost += walk.totals.lost;
+        }
+        progress.finish("audit")?;
+        ensure!(
+            lost == 0,
+            "names that are still lost: {lost}; --repair puts them back"
+        );
+        Ok(())
+    }
+}
+
+impl Walk<'_> {
+    async fn run(&mut self, sessions: &Sessions<'_>) -> anyhow::Result<()> {
+        let began = sessions.load("").await?.now.into();
+        let mut window = Some(Window::default());
+        while let Some(from) = window {
+            let asked = Instant::now();
+            let page = self.operator.list(&self.key.secret, &from).await;
+            let page = page.context("cannot list its sessions")?;
+            self.judge(&page.sessions, asked).await?;
+            window = page.next;
+        }
+        if self.totals.project_id.is_empty() {
+            let label = &self.key.label;
+            self.progress
+                .tell(format_args!("the project of {label} has no sessions"));
+            return Ok(());
+        }
+        if self.audit.prune {
+            // One that was written meanwhile may be too new for the pages.
+            let is_gone = async |id: &str, journal: &Journal| {
+                let is_listed = self.listed.contains(&self.hasher.hash_one(id));
+                Ok(!is_listed
+                    && journal.latest() < began
+                    && self.operator.is_gone(&self.key.secret, id).await?)
+            };
+            self.totals.pruned =
+                erase_where(sessions, &self.totals.project_id, self.progress, is_gone).await;
+        }
+        Ok(self.progress.aside(|| self.write_totals())?)
+    }
+
+    async fn judge(&mut self, page: &[Listed], asked: Instant) -> anyhow::Result<()> {
+        let (operator, key, repairs) = (self.operator, &self.key.secret, self.audit.repair);
+        let audit = async |listed| (listed, operator.audit(key, listed, asked, repairs).await);
+        let mut audits = stream::iter(page).map(audit).buffer_unordered(AT_ONCE);
+        let mut failures = 0;
+        while let Some((listed, audited)) = audits.next().await {
+            self.totals.project_id.clone_from(&listed.row.project);
+            self.listed
+                .extend(self.audit.prune.then(|| self.hasher.hash_one(&*listed.id)));
+            let audited = audited.with_context(|| format!("session {}", listed.id));
+            failures = if audited.is_err() { failures + 1 } else { 0 };
+            if let Some(audited) = self.progress.cover(audited) {
+                self.report(&listed.id, &audited)?;
+            }
+            ensure!(failures < HOPELESS, "too many sessions failed to go on");
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, session_id: &str, audited: &Audited) -> io::Result<()> {
+        if self.reported.contains(session_id) {
+            return Ok(());
+        }
+        let totals = &mut self.totals;
+        let record = Record::of(&audited.journal).filter(|record| !record.name.is_empty());
+        *match record.map(|record| record.source) {
+            Some(Source::Person) => &mut totals.person,
+            Some(Source::Automatic) => &mut totals.automatic,
+            Some(Source::UnprovenBrowser | Source::UnprovenFound) => &mut totals.unproven,
+            None => &mut totals.unnamed,
+        } += 1;
+
+        let findings = [
+            ("bypassed", audited.was_bypassed, &mut totals.bypassed),
+            (
+                "lost",
+                audited.lost.is_some() && !audited.is_repaired,
+                &mut totals.lost,
+            ),
+            ("repaired", audited.is_repaired, &mut totals.repaired),
+        ];
+        for (finding, _, total) in findings.into_iter().filter(|&(_, applies, _)| applies) {
+            *total += 1;
+            self.reported.insert(session_id.to_owned());
+            let finding = Finding {
+                finding,
+                project_id: &audited.row.project,
+                session_id,
+                name: audited.row.name(),
+                lost_name: audited.lost.as_deref().filter(|_| finding != "bypassed"),
+            };
+            self.progress.aside(|| finding.write(self.audit.json))?;
+        }
+        Ok(())
+    }
+
+    fn write_totals(&self) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        if self.audit.json {
+            return write_json_line(&mut out, &self.totals);
+        }
+        let Totals {
+            project_id,
+            person,
+            automatic,
+            unproven,
+            unnamed,
+            lost,
+            repaired,
+            bypassed,
+            pruned,
+        } = &self.totals;
+        writeln!(
+            out,
+            "project {}: {person} person, {automatic} automatic, {unproven} unproven, {unnamed} unnamed; \
+             {lost} lost, {repaired} repaired, {bypassed} bypassed, {pruned} pruned",
+            Escaped(project_id)
+        )
+    }
+}
+
+impl Finding<'_> {
+    fn write(&self, as_json: bool) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        if as_json {
+            return write_json_line(&mut out, self);
+        }
+        let (session, name) = (Escaped(self.session_id), Escaped(self.name));
+        write!(out, "{:9} {session}  ", self.finding)?;
+        match self.lost_name.map(Escaped) {
+            Some(lost) => writeln!(out, "\"{lost}\" was replaced by \"{name}\""),
+            None => writeln!(
+                out,
+                "an agent that goes round the gateway named it \"{name}\""
+            ),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Merging a dump into the store.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use anyhow::{Context, bail, ensure};
+use futures_util::future::join_all;
+
+use super::line::Line;
+use crate::cli::place::Place;
+use crate::cli::progress::Progress;
+use crate::cli::sessions::Sessions;
+use crate::cli::settings::StoreSettings;
+use crate::naming::{Session, Timestamp};
+use crate::store::Embedded;
+
+/// Far above any session, whose names are bounded.
+const LINE_LIMIT: u64 = 64 << 20;
+/// Sessions that are merged at once share round trips and syncs.
+const BATCH: usize = 128;
+
+pub(in crate::cli) async fn load(settings: StoreSettings) -> anyhow::Result<()> {
+    let place = settings.store.place();
+    ensure!(
+        !io::stdin().is_terminal(),
+        "give it a dump on stdin, as in `nameguard load < names.jsonl`"
+    );
+    // A new store can be filled before its gateway starts.
+    let store = match place {
+        Place::Embedded(folder) if !Embedded::exists(folder) => place.open()?,
+        _ => place.attach()?,
+    };
+    let (sessions, progress) = (Sessions { place, store }, Progress::new());
+    let now = sessions.load("").await?.now.into();
+
+    let mut dump = Reader::new(io::stdin().lock());
+    let mut next = dump.next(now);
+    while matches!(next, Ok(Some(_))) {
+        let mut batch = Vec::new();
+        while batch.len() < BATCH
+            && let Ok(Some(session)) = next
+        {
+            batch.push(session);
+            next = dump.next(now);
+        }
+        let merges = batch
+            .iter()
+            .map(|(id, dumped)| merge(&sessions, id, dumped));
+        let gaps = join_all(merges)
+            .await
+            .into_iter()
+            .map(|it| progress.cover(it));
+        // The store is down, rather than one session damaged.
+        if gaps.filter(Option::is_none).count() == BATCH {
+            break;
+        }
+    }
+    progress.tell(format_args!(
+        "sessions loaded into {place}: {}",
+        progress.sessions()
+    ));
+    next.with_context(|| format!("line {}", dump.line))?;
+    progress.finish("load")
+}
+
+/// The store's entries stay, and no revision goes back.
+async fn merge(sessions: &Sessions<'_>, id: &str, dumped: &Session) -> anyhow::Result<()> {
+    let merged = sessions.update(id, |session, now| {
+        let mut session = session?;
+        let mut is_changed = false;
+        for copy in &dumped.journals {
+            let stored = session.take(&copy.project);
+            let mut journal = stored.clone();
+            journal.merge(copy, now);
+            journal.revision = journal.revision.max(copy.revision);
+            is_changed |= journal != stored;
+            session.journals.push(journal);
+        }
+        Ok((is_changed.then_some(session), ()))
+    });
+    merged.await.with_context(|| format!("session {id}"))
+}
+
+struct Reader<R> {
+    input: R,
+    line: u64,
+    /// The sessions since the start or the last end, and whether an end came after them.
+    sessions: u64,
+    has_ended: bool,
+}
+
+impl<R: BufRead> Reader<R> {
+    fn new(input: R) -> Self {
+        Self {
+            input,
+            line: 0,
+            sessions: 0,
+            has_ended: false,
+        }
+    }
+
+    /// Dumps may follow one another.
+    fn next(&mut self, now: Timestamp) -> anyhow::Result<Option<(String, Session)>> {
+        loop {
+            self.line += 1;
+            let mut text = Vec::new();
+            let length = (&mut self.input)
+                .take(LINE_LIMIT)
+                .read_until(b'\n', &mut text)?;
+            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+            match text.trim_ascii() {
+                _ if length == 0 && self.has_ended => return Ok(None),
+                _ if length == 0 => {
+                    bail!("the last line is missing: the dump was cut short, or failed")
+                }
+                _ if length as u64 == LINE_LIMIT => bail!("it is longer than 64 MiB"),
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+                    bail!("it is in UTF-16; save the dump as UTF-8")
+                }
+                [0x1f, 0x8b, ..] => bail!("it is compressed; pass it through gunzip"),
+                [] => continue,
+                _ => {}
+            }
+            let line = serde_json::from_slice(text).ok();
+            match line.context("it is cut short or damaged, or is not from `nameguard dump`")? {
+                Line::Session(dumped) => {
+                    (self.sessions, self.has_ended) = (self.sessions + 1, false);
+                    let session = Session::decode(&dumped.bytes()?, now)?;
+                    return Ok(Some((dumped.session_id, session)));
+                }
+                Line::End { sessions } => {
+                    let read = std::mem::take(&mut self.sessions);
+                    ensure!(
+                        read == sessions,
+                        "it counts {sessions} sessions, and {read} came before it"
+                    );
+                    self.has_ended = true;
+                }
+            }
+        }
+    }
+}

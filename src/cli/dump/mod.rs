@@ -1,0 +1,42 @@
+//! `nameguard dump` and `nameguard load`: the store as JSON Lines.
+
+mod line;
+mod load;
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Context;
+use futures_util::StreamExt;
+
+use self::line::{Dumped, Line};
+pub(super) use self::load::load;
+use super::progress::Progress;
+use super::sessions::Sessions;
+use super::settings::StoreSettings;
+use super::terminal::write_json_line;
+
+pub(super) async fn dump(settings: StoreSettings) -> anyhow::Result<()> {
+    let sessions = Sessions::attach(settings.store.place())?;
+    let progress = Progress::beside_output();
+    let written = write(&sessions, &progress).await;
+    written.context("cannot write the dump")?;
+    let (place, count) = (sessions.place, progress.sessions());
+    progress.tell(format_args!("sessions dumped from {place}: {count}"));
+    progress.finish("dump")
+}
+
+async fn write(sessions: &Sessions<'_>, progress: &Progress) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
+    let mut walk = sessions.walk().await;
+    while let Some(next) = walk.next().await {
+        if let Some(stored) = progress.cover(next) {
+            write_json_line(&mut out, &Dumped::new(stored.id, &stored.bytes))?;
+        }
+    }
+    // A pipeline hides this command's own exit status, so `load` must fail too.
+    if progress.gaps() == 0 {
+        let sessions = progress.sessions().0;
+        write_json_line(&mut out, &Line::End { sessions })?;
+    }
+    out.flush()
+}

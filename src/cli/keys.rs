@@ -1,0 +1,80 @@
+//! The settings of the commands that call the API with an operator's keys.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, ensure};
+use clap::{Args, ValueHint};
+
+use super::sessions::Sessions;
+use super::settings::{StoreSettings, UpstreamChoice};
+use crate::agenta::ApiKey;
+use crate::guard::Operator;
+
+const VARIABLE: &str = "AGENTA_API_KEY";
+
+#[derive(Args)]
+pub(super) struct ApiSettings {
+    #[command(flatten)]
+    upstream: UpstreamChoice,
+
+    /// A file of API keys, one a line, for several projects [default: the key in AGENTA_API_KEY]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    api_keys: Option<PathBuf>,
+
+    #[command(flatten)]
+    store: StoreSettings,
+}
+
+/// A key, and what messages call it.
+pub(super) struct Key {
+    pub(super) secret: ApiKey,
+    pub(super) label: String,
+}
+
+impl ApiSettings {
+    /// Leaves `spacing` between calls to the API.
+    pub(super) fn connect(&self, spacing: Duration) -> anyhow::Result<(Sessions<'_>, Operator)> {
+        let upstream = self.upstream.required()?.clone();
+        let sessions = Sessions::attach(self.store.store.place())?;
+        let operator = Operator::new(sessions.store.clone(), upstream, spacing)?;
+        Ok((sessions, operator))
+    }
+
+    pub(super) fn keys(&self) -> anyhow::Result<Vec<Key>> {
+        let keys = match (&self.api_keys, env::var(VARIABLE)) {
+            (Some(file), _) => read(file)?,
+            (None, Ok(text)) if !text.trim().is_empty() => {
+                vec![parse(&text, format!("the key in {VARIABLE}"))?]
+            }
+            (None, _) => Vec::new(),
+        };
+        ensure!(
+            !keys.is_empty(),
+            "no API key is given; set {VARIABLE}, or name a file with one a line in --api-keys"
+        );
+        Ok(keys)
+    }
+}
+
+fn read(file: &Path) -> anyhow::Result<Vec<Key>> {
+    // What was given may be a key, typed in place of the file.
+    let bytes = fs::read(file).context("cannot read the file in --api-keys")?;
+    // This follows a byte order mark, as Windows writes one.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let lines = text
+        .lines()
+        .map(|line| line.split('#').next().unwrap_or_default());
+    let lines = (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty());
+    let label = |number| format!("the key on line {number} of {}", file.display());
+    lines
+        .map(|(number, line)| parse(line, label(number)))
+        .collect()
+}
+
+fn parse(text: &str, label: String) -> anyhow::Result<Key> {
+    let secret = ApiKey::parse(text.trim().trim_matches(['"', '\'']));
+    let secret = secret.with_context(|| format!("{label} has a character that no key has"))?;
+    Ok(Key { secret, label })
+}

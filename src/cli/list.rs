@@ -1,0 +1,101 @@
+//! `nameguard list`: the sessions in the store.
+
+use std::io::{self, BufWriter, Write};
+
+use clap::Args;
+use futures_util::StreamExt;
+use serde::Serialize;
+
+use super::progress::Progress;
+use super::record::{Record, Source, project_id};
+use super::sessions::Sessions;
+use super::settings::StoreSettings;
+use super::terminal::{Escaped, write_json_line};
+
+#[derive(Args)]
+pub(super) struct List {
+    /// List only this project's sessions
+    #[arg(long, value_name = "ID", value_parser = project_id)]
+    project: Option<String>,
+
+    /// List only names from these sources, separated by commas
+    #[arg(long, value_enum, ignore_case = true, value_delimiter = ',')]
+    source: Vec<Source>,
+
+    /// List only protected names, which are those of every source but automatic
+    #[arg(long, conflicts_with = "source")]
+    protected: bool,
+
+    /// Print a line of JSON for each session in place of a table
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    settings: StoreSettings,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    session_id: &'a str,
+    #[serde(flatten)]
+    record: Record<'a>,
+}
+
+impl List {
+    pub(super) async fn run(self) -> anyhow::Result<()> {
+        let sessions = Sessions::attach(self.settings.store.place())?;
+        let progress = Progress::beside_output();
+        match self.write(&sessions, &progress).await {
+            // As in `nameguard list | head`.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            written => written?,
+        }
+        progress.finish("list")
+    }
+
+    async fn write(&self, sessions: &Sessions<'_>, progress: &Progress) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        if !self.json {
+            writeln!(
+                out,
+                "{:36}  {:36}  {:16}  NAME",
+                "PROJECT", "SESSION", "SOURCE"
+            )?;
+        }
+        let mut walk = sessions.walk().await;
+        while let Some(next) = walk.next().await {
+            let Some(stored) = progress.cover(next) else {
+                continue;
+            };
+            let records = stored.session.journals.iter().filter_map(Record::of);
+            for record in records.filter(|record| self.wants(record)) {
+                if self.json {
+                    write_json_line(
+                        &mut out,
+                        &Line {
+                            session_id: &stored.id,
+                            record,
+                        },
+                    )?;
+                } else {
+                    let [project, session, name] =
+                        [record.project_id, &stored.id, record.name].map(Escaped);
+                    writeln!(
+                        out,
+                        "{project:36}  {session:36}  {:16}  \"{name}\"",
+                        record.source
+                    )?;
+                }
+            }
+        }
+        out.flush()
+    }
+
+    fn wants(&self, record: &Record<'_>) -> bool {
+        self.project
+            .as_ref()
+            .is_none_or(|id| id == record.project_id)
+            && (self.source.is_empty() || self.source.contains(&record.source))
+            && !(self.protected && record.source == Source::Automatic)
+    }
+}

@@ -1,0 +1,79 @@
+//! A session's name in one project, as `inspect`, `list` and `audit` show it.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::naming::{Author, Journal, Timestamp, Writer};
+
+#[derive(Serialize)]
+pub(super) struct Record<'a> {
+    pub(super) project_id: &'a str,
+    pub(super) row_id: &'a str,
+    pub(super) name: &'a str,
+    pub(super) source: Source,
+    pub(super) revision: u64,
+    pub(super) person_at: Option<String>,
+    pub(super) used_at: String,
+}
+
+/// Whose name it is. All but `automatic` are protected.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Source {
+    /// A person chose it, or asked for it
+    Person,
+    /// It is an agent's or an auto-title, or is empty
+    Automatic,
+    /// A legacy browser sent it, so it may be the auto-title
+    UnprovenBrowser,
+    /// The gateway did not see it written
+    UnprovenFound,
+}
+
+impl<'a> Record<'a> {
+    /// `None` if no name is known to have reached the row.
+    pub(super) fn of(journal: &'a Journal) -> Option<Self> {
+        let rightful = journal.rightful();
+        let entry = rightful.entry?;
+        let source = match entry.writer {
+            _ if !rightful.is_protected() => Source::Automatic,
+            _ if rightful.is_certain => Source::Person,
+            Writer::Browser { .. } => Source::UnprovenBrowser,
+            _ => Source::UnprovenFound,
+        };
+        let mut entries = journal.entries.iter();
+        let persons =
+            entries.rfind(|it| it.author() == Author::Person && it.writer != Writer::Found);
+        Some(Self {
+            project_id: &journal.project,
+            row_id: &journal.row,
+            name: &entry.name,
+            source,
+            revision: journal.revision,
+            person_at: persons.map(|entry| utc(entry.began)),
+            used_at: utc(journal.latest()),
+        })
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.to_possible_value().unwrap_or_default().get_name())
+    }
+}
+
+pub(super) fn utc(time: Timestamp) -> String {
+    let time = jiff::Timestamp::from_microsecond(time.0.cast_signed());
+    format!("{:.0}", time.unwrap_or(jiff::Timestamp::MAX))
+}
+
+/// A project's id as the API spells it, however it was pasted.
+pub(super) fn project_id(text: &str) -> Result<String, &'static str> {
+    match (text.trim(), uuid::Uuid::parse_str(text.trim())) {
+        (_, Ok(id)) => Ok(id.to_string()),
+        ("", _) => Err("expected a project's id"),
+        (id, _) => Ok(id.to_owned()),
+    }
+}
