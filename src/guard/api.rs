@@ -26,8 +26,8 @@ pub(super) const CALLERS_PATIENCE: Duration = Duration::from_secs(25);
 /// An answer settles a write, so it is worth waiting for long after the caller has gone.
 const WRITE_PATIENCE: Duration = CALLERS_PATIENCE.saturating_add(Duration::from_secs(5 * 60));
 
-/// A record shows in the transcript about 280 ms after it is sent.
-const TRANSCRIPT_LAG: Duration = Duration::from_millis(600);
+/// How long to wait for a record, which usually shows about 280 ms after it is sent.
+const TRANSCRIPT_LAG: Duration = Duration::from_secs(1);
 /// Far above any row, whose name and description the API does not limit.
 const ANSWER_LIMIT: usize = 16 << 20;
 
@@ -128,7 +128,7 @@ impl Api {
         if is_enough(&evidence) || !evidence.is_whole {
             return Ok(evidence);
         }
-        sleep_until(began + TRANSCRIPT_LAG).await;
+        sleep_until(began + TRANSCRIPT_LAG.min(patience / 2)).await;
         self.hear(inquiry(), deadline).await
     }
 

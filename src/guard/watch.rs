@@ -196,9 +196,12 @@ impl Watcher {
         }
         let is_urgent = questions.iter().any(|it| it.over_protected.is_some());
         let evidence = api.ask_once(questions).await?;
-        if !is_urgent {
-            self.next_question = now + 2 * self.since.elapsed();
-        }
+        self.next_question = match is_urgent {
+            true => now,
+            // The reads take all the calls that a watch may make, and a put-back asks again.
+            false if open.journal.is_contested() => now + 2 * WATCH,
+            false => now + 2 * self.since.elapsed(),
+        };
         prove(open, &evidence);
         Ok(open.commit().await?)
     }

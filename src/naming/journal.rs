@@ -110,7 +110,10 @@ impl Journal {
         let was_recreated = || self.entries.len() > self.current().count();
         let over_a_clear = (before.entry).map_or_else(was_recreated, |it| it.name.is_empty());
         let over_protected = before.entry.filter(|_| before.is_protected());
-        Question::new(entry, over_protected.map(|it| it.began), over_a_clear)
+        let mut question = Question::new(entry, over_protected.map(|it| it.began), over_a_clear);
+        let mut later = self.entries.iter().skip_while(|it| it.id != entry.id);
+        question.was_repeated = later.any(|it| it.writer == Writer::Agent && it.name == entry.name);
+        question
     }
 
     /// `time`, or else a time just after all that the journal has recorded.

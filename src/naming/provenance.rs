@@ -12,6 +12,8 @@ use super::title::{is_full_length, is_title_of};
 
 /// How long before its title a message may have been recorded: the title can be held up on its way.
 const TITLE_DELAY: Duration = Duration::from_secs(30);
+/// How far the runner's clock may be behind the store's.
+const CLOCK_SKEW: Duration = Duration::from_secs(1);
 
 /// What matters in one record of a transcript.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +73,8 @@ pub(crate) struct Question {
     name: String,
     began: Timestamp,
     over_a_clear: bool,
+    /// Whether the gateway has since let an agent write the same name.
+    pub(super) was_repeated: bool,
     /// For a browser's name: whether the message that decides it has been heard.
     is_closed: bool,
     proof: Option<Proof>,
@@ -96,6 +100,7 @@ impl Question {
             name: entry.name.clone(),
             began: entry.began,
             over_a_clear,
+            was_repeated: false,
             is_closed: false,
             proof: None,
             is_title: false,
@@ -122,10 +127,10 @@ impl Question {
         }
         (self.is_closed, self.proof) = if is_title() {
             (true, Some(Proof::Title))
-        } else if self.over_a_clear && at < self.began {
-            (false, None)
         } else if is_cut && full_length {
             (true, self.over_protected.map(|_| Proof::CutTitle))
+        } else if self.over_a_clear && at < self.began {
+            (false, None)
         } else {
             (true, Some(Proof::Typed))
         };
@@ -137,6 +142,7 @@ impl Question {
             _ if call.name != self.name => None,
             _ if call.is_authorized => Some(Proof::Asked),
             // Repeating its own name, or one that it was told to keep, proves nothing new.
+            earlier if self.was_repeated && at + CLOCK_SKEW >= self.began => earlier,
             earlier if earlier.is_some() || self.told.is_some() => earlier,
             _ if overwrote => Some(Proof::Overwrote),
             _ => Some(Proof::Renamed),

@@ -41,7 +41,11 @@ impl<'a> Rightful<'a> {
                 lost: None,
             },
             _ if is_same => self,
-            None => Self { entry, ..self },
+            None => Self {
+                entry,
+                is_certain: false,
+                ..self
+            },
             Some(stamp) if next.replaces == Some(stamp.id) => Self {
                 entry,
                 is_certain: true,

@@ -27,7 +27,7 @@ impl Write {
         }
         let is_waiting = |evidence: &Evidence| evidence.waiting.contains(&self.entry.name);
         let inquiry = || Inquiry::default().to_the_end();
-        match Box::pin(self.api.ask(inquiry, is_waiting, PERSONS_PATIENCE)).await {
+        match Box::pin(self.api.ask(inquiry, is_waiting, READ_PATIENCE)).await {
             Ok(evidence) if is_waiting(&evidence) => self.entry.writer = Writer::Agent,
             Err(ApiFailure::Unavailable(wait)) if self.guard.enforces() => {
                 return Err(Stop::Answer(Problem::transcript_unavailable(wait).into()));
