@@ -4,6 +4,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use hyper::server::conn::http1;
@@ -12,10 +13,12 @@ use hyper_util::service::TowerToHyperService;
 use nameguard::NameGuardLayer;
 use nameguard::proxy::Proxy;
 use nameguard::store::Embedded;
+use serde_json::json;
 use testkit::record::user_message;
 use testkit::standin::StandIn;
 use testkit::{Caller, Reply, client};
 use tokio::net::TcpListener;
+use tokio::time::sleep;
 use tower::Layer;
 
 const FIRST_MESSAGE: &str = "Create a file and run it";
@@ -47,10 +50,20 @@ async fn main() -> Result<()> {
         println!("    {}", sentence.as_str().unwrap_or_default());
     }
 
-    println!("\nLater, the person asks a newer agent for another name");
-    let asked_for = Caller::AGENT.replace(guarded.id, ASKED_FOR_NAME, &refusal.pair());
+    println!("\nThe refusal has the marker {}", refusal.marker());
+    let retry = |name| {
+        let arguments = json!({"name": name, "description": refusal.marker()});
+        Caller::LEGACY_AGENT.edit(guarded.id, arguments)
+    };
     guarded
-        .step("It sends the old name and its revision", asked_for)
+        .step("The agent retries with it, unasked", retry(AGENTS_NAME))
+        .await;
+    ensure!(guarded.name() == PERSONS_NAME, "the name was lost");
+    guarded
+        .person_says(&format!("Rename this session to {ASKED_FOR_NAME}"))
+        .await;
+    guarded
+        .step("The agent renames with the marker", retry(ASKED_FOR_NAME))
         .await;
     ensure!(guarded.name() == ASKED_FOR_NAME, "the agent was blocked");
 
@@ -89,12 +102,20 @@ impl<'a> Session<'a> {
         let browser = |name| Caller::LEGACY_BROWSER.rename(self.id, name);
         self.step("The browser titles a new session", browser(FIRST_MESSAGE))
             .await;
-        self.api.ingest(self.id, [user_message(FIRST_MESSAGE)]);
+        self.person_says(FIRST_MESSAGE).await;
         let parked = Caller::LEGACY_AGENT.rename(self.id, AGENTS_NAME);
         println!("  The agent's rename waits for approval");
         self.step("A person renames the session", browser(PERSONS_NAME))
             .await;
         self.step("The agent's stale rename runs", parked).await
+    }
+
+    /// A record's time counts milliseconds, so the message keeps clear of the steps around it.
+    async fn person_says(&self, message: &str) {
+        sleep(Duration::from_millis(10)).await;
+        println!("  The person writes {message:?}");
+        self.api.ingest(self.id, [user_message(message)]);
+        sleep(Duration::from_millis(10)).await;
     }
 
     async fn step(&self, what: &str, request: client::Request) -> Reply {
