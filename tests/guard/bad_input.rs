@@ -12,7 +12,7 @@ use testkit::standin::{On, Route};
 use testkit::{Caller, Reply, client, patiently};
 
 use crate::rig::Rig;
-use crate::session::{Session, assert_problem};
+use testkit::session::{Session, assert_problem};
 
 const TARGET: &str = "/api/sessions/streams/header?session_id=s";
 const BODY_LIMIT: usize = 64 * 1024;
@@ -145,7 +145,7 @@ async fn a_bad_query_is_turned_down(rig: Rig) {
 async fn an_unreachable_api_is_a_502_that_leaves_no_trace(mut rig: Rig) {
     let before = rig.session("s");
     before.rename(Caller::AGENT, "The agent's").await;
-    let stored = rig.store.peek(&before).await;
+    let stored = rig.store.load(&before).await;
     // A new gateway has no pooled connection, on which a request might have been sent.
     rig.gateway.restart().await;
     let (s, port) = (rig.session("s"), rig.server.addr.port());
@@ -153,7 +153,7 @@ async fn an_unreachable_api_is_a_502_that_leaves_no_trace(mut rig: Rig) {
     for caller in [Caller::AGENT, Caller::BROWSER, Caller::LEGACY_BROWSER] {
         assert_problem(&s.try_rename(caller, "Unsent").await, 502, "unavailable");
     }
-    assert_eq!(rig.store.peek(&s).await, stored);
+    assert_eq!(rig.store.load(&s).await, stored);
     let _server = rig.api.serve_on(port).unwrap();
     s.rename(Caller::AGENT, "Still the agent's").await;
 }

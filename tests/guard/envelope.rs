@@ -4,7 +4,7 @@ use serde_json::json;
 use testkit::Caller;
 
 use crate::rig::Rig;
-use crate::session::IS_MANUAL;
+use testkit::session::IS_MANUAL;
 
 /// The runner cuts what it shows the model at this many UTF-16 units.
 const SHOWN_TO_THE_MODEL: usize = 2000;

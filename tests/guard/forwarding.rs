@@ -88,7 +88,7 @@ async fn an_edit_that_sets_no_name_passes_as_it_came(rig: Rig) {
             .collect();
         assert_eq!(seen, [(target.to_owned(), body.as_bytes())]);
     }
-    assert_eq!(rig.store.peek(&s).await, Default::default());
+    assert!(rig.store.load(&s).await.is_empty());
 }
 
 async fn a_caller_that_accepts_gzip_is_recorded_and_answered(rig: Rig) {
@@ -106,7 +106,7 @@ async fn a_caller_that_accepts_gzip_is_recorded_and_answered(rig: Rig) {
 async fn a_person_is_recorded_under_the_name_they_sent_whatever_the_answer_shows(rig: Rig) {
     let s = rig.session("s");
     s.rename(Caller::AGENT, "Mine").await;
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     let (rename, write) = s.stall(Caller::BROWSER, "Mine").await;
     late.commit();
     write.overtaken();
@@ -122,6 +122,8 @@ async fn a_rename_in_steady_state_costs_at_most_two_calls(rig: Rig) {
     s.rename(Caller::AGENT, "Second").await;
     assert_eq!(routes_called(&rig.api), [Route::Read, Route::Write]);
     for person in [Caller::BROWSER, Caller::PYTHON] {
+        s.rename(person, "A new credential").await;
+        assert_eq!(routes_called(&rig.api), [Route::Read, Route::Write]);
         s.rename(person, "Mine").await;
         assert_eq!(routes_called(&rig.api), [Route::Write]);
     }
@@ -130,28 +132,31 @@ async fn a_rename_in_steady_state_costs_at_most_two_calls(rig: Rig) {
 }
 
 #[tokio::test]
-async fn a_rename_costs_two_trips_to_redis_and_other_routes_none() {
+async fn a_rename_costs_three_trips_to_redis_at_most_a_refusal_one_and_other_routes_none() {
     let rig = Rig::redis().await;
     let s = rig.session("s");
     s.rename(Caller::AGENT, "First").await;
     let redis = rig.store.redis();
-    for (caller, status) in [
-        (Caller::AGENT, 200),
-        (Caller::BROWSER, 200),
-        (Caller::AGENT, 409),
+    for (caller, status, most) in [
+        (Caller::AGENT, 200, 3),
+        (Caller::BROWSER, 200, 3),
+        (Caller::AGENT, 409, 1),
     ] {
-        // The fewest of several: a write that a busy machine holds up renews its lease.
+        // The fewest of several: a write that a busy machine holds up renews its lock.
         let mut trips = Vec::new();
         for round in 0..3 {
-            let before = redis.script_calls().await;
+            let before = redis.store_calls().await;
             let reply = s.try_rename(caller, &format!("{caller:?} {round}")).await;
             assert_eq!(reply.status, status);
-            trips.push(redis.script_calls().await - before);
+            trips.push(redis.store_calls().await - before);
         }
-        assert_eq!(trips.iter().min(), Some(&2), "{caller:?}");
+        assert!(trips.iter().min() <= Some(&most), "{caller:?}: {trips:?}");
     }
-    let before = redis.script_calls().await;
+    let before = redis.store_calls().await;
     assert_eq!(s.send(Caller::AGENT.read("s")).await.status, 200);
-    assert_eq!(client::get(s.gateway, "/api/health").await.status, 200);
-    assert_eq!(redis.script_calls().await, before);
+    assert_eq!(
+        client::get(rig.gateway.addr, "/api/health").await.status,
+        200
+    );
+    assert_eq!(redis.store_calls().await, before);
 }

@@ -1,19 +1,20 @@
 //! A client that hangs up, or a gateway that is killed, at each step of a guarded write.
 
 use futures_util::future::join_all;
+use http::Method;
+use testkit::Caller;
 use testkit::standin::{Held, On};
-use testkit::{Caller, client, eventually};
 
 use crate::rig::Rig;
-use crate::session::{InFlight, Session};
+use testkit::session::{InFlight, Session};
 
 const TITLE: &str = "A title";
 
 on_both_stores!(
     a_persons_rename_finishes_without_its_client,
-    an_agent_that_hangs_up_leaves_no_stuck_lease,
+    an_agent_that_hangs_up_leaves_no_stuck_lock,
     a_persons_write_that_outlives_its_gateway_is_protected,
-    a_gateway_killed_under_an_agent_leaves_no_stuck_lease,
+    a_gateway_killed_under_an_agent_leaves_no_stuck_lock,
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -50,7 +51,8 @@ async fn park(rig: &Rig, caller: Caller, name: &str) -> Vec<(Step, Session, InFl
 async fn hang_up(s: &Session, rename: InFlight) {
     rename.hang_up().await;
     // A round trip, so that the gateway has seen the connection close.
-    client::get(s.gateway, "/api/health").await;
+    s.send(Caller::SCRIPT.request(Method::GET, "/api/health", ""))
+        .await;
 }
 
 async fn a_persons_rename_finishes_without_its_client(rig: Rig) {
@@ -59,7 +61,6 @@ async fn a_persons_rename_finishes_without_its_client(rig: Rig) {
         hang_up(&s, rename).await;
         call.release();
         s.keeps("Mine").await;
-        assert_eq!(rig.store.peek(&s).await.lease, None);
     });
     join_all(checks).await;
 }
@@ -71,21 +72,22 @@ async fn a_persons_rename_finishes_though_its_client_left_while_it_waited() {
     let (here, there) = (rig.session("s"), rig.session("s").via(&other));
     let (agent, write) = here.stall(Caller::AGENT, "The agent's").await;
     let person = rig
-        .begin_behind_the_lease(&there, Caller::BROWSER, "Mine")
+        .begin_behind_the_lock(&there, Caller::BROWSER, "Mine")
         .await;
     hang_up(&there, person).await;
     write.release();
     agent.reply().await;
+    there.regains("Mine").await;
     there.keeps("Mine").await;
 }
 
-async fn an_agent_that_hangs_up_leaves_no_stuck_lease(rig: Rig) {
+async fn an_agent_that_hangs_up_leaves_no_stuck_lock(rig: Rig) {
     let parked = park(&rig, Caller::LEGACY_AGENT, "The agent's").await;
     let checks = parked.into_iter().map(async |(_, s, rename, call)| {
         hang_up(&s, rename).await;
         call.release();
-        let is_free = async || rig.store.peek(&s).await.lease.is_none();
-        eventually("the lease to be released", is_free).await;
+        // Unlike a person, an agent never goes ahead of a lock.
+        s.rename(Caller::AGENT, "The next one").await;
         s.rename(Caller::BROWSER, "Mine").await;
         s.keeps("Mine").await;
     });
@@ -107,7 +109,7 @@ async fn a_persons_write_that_outlives_its_gateway_is_protected(mut rig: Rig) {
     join_all(checks).await;
 }
 
-async fn a_gateway_killed_under_an_agent_leaves_no_stuck_lease(mut rig: Rig) {
+async fn a_gateway_killed_under_an_agent_leaves_no_stuck_lock(mut rig: Rig) {
     let parked = park(&rig, Caller::LEGACY_AGENT, "The agent's").await;
     rig.gateway.restart().await;
     let checks = parked.into_iter().map(async |(_, s, _, call)| {

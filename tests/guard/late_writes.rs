@@ -1,12 +1,10 @@
 //! Writes that the API commits after the gateway has stopped waiting for them.
 
-use std::time::{Duration, Instant};
-
 use testkit::Caller;
 use testkit::standin::{Held, Kind, On, Project, Route};
 
-use crate::rig::{LEASE, Rig};
-use crate::session::{CHANGED, IS_MANUAL, Session, assert_problem};
+use crate::rig::Rig;
+use testkit::session::{CHANGED, IS_MANUAL, Session, assert_problem};
 
 on_both_stores!(
     a_stalled_write_is_undone_and_its_sender_refused,
@@ -21,16 +19,12 @@ on_both_stores!(
     an_undo_that_outlives_its_gateway_is_undone_too,
     a_persons_stalled_write_gives_way_to_their_newer_one,
     a_persons_unanswered_write_gives_way_to_their_newer_one,
-    a_slow_person_keeps_their_name_from_an_agent_that_took_the_lease,
-    a_slow_person_keeps_their_name_when_the_agents_write_lands_last,
-    an_agent_that_takes_the_lease_finds_the_persons_unanswered_name,
     a_session_revived_after_the_read_keeps_its_name,
     a_session_revived_after_the_empty_write_is_sent_nothing,
     an_authorization_that_landed_unanswered_is_spent,
     an_authorization_that_lands_after_the_person_reaffirms_is_undone,
-    another_projects_doubt_does_not_undo_a_name_here,
-    a_person_waits_one_lease_however_many_agents_are_stuck,
-    too_many_doubts_stop_the_agent_and_not_a_person,
+    another_projects_unanswered_write_does_not_undo_a_name_here,
+    too_many_unanswered_writes_stop_the_agent_and_not_a_person,
     a_late_auto_title_is_undone_like_any_late_write,
     a_late_clear_is_undone,
     a_late_write_is_undone_after_its_session_is_killed_and_revived,
@@ -41,13 +35,6 @@ async fn titled(rig: &Rig) -> Session {
     let s = rig.session("s");
     s.rename(Caller::AUTO_TITLE, "A title").await;
     s
-}
-
-/// A person's rename past a stuck holder: it sits out one lease, and never a second.
-async fn rename_past_the_lease(s: &Session, name: &str) {
-    let started = Instant::now();
-    s.rename(Caller::BROWSER, name).await;
-    assert!(started.elapsed() < 2 * LEASE, "{:?}", started.elapsed());
 }
 
 /// Lets the write land over the name, and checks that the name comes back and is protected.
@@ -61,14 +48,14 @@ async fn assert_undone(s: &Session, mut late: Held, name: &str) {
 async fn a_stalled_write_is_undone_and_its_sender_refused(rig: Rig) {
     let s = titled(&rig).await;
     let (agent, write) = s.stall(Caller::AGENT, "Late").await;
-    rename_past_the_lease(&s, "Mine").await;
+    s.rename(Caller::BROWSER, "Mine").await;
     write.release();
     s.assert_refused(&agent.reply().await, IS_MANUAL, "Mine");
 }
 
 async fn a_write_that_lands_after_a_reset_is_undone(rig: Rig) {
     let s = titled(&rig).await;
-    let late = s.leave_in_doubt(Caller::LEGACY_AGENT, "Late").await;
+    let late = s.leave_unanswered(Caller::LEGACY_AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     assert_undone(&s, late, "Mine").await;
 }
@@ -87,14 +74,14 @@ async fn a_write_that_outlives_its_gateway_is_undone(mut rig: Rig) {
     let (_agent, late) = titled(&rig).await.stall(Caller::AGENT, "Late").await;
     rig.gateway.restart().await;
     let s = rig.session("s");
-    rename_past_the_lease(&s, "Mine").await;
+    s.rename(Caller::BROWSER, "Mine").await;
     assert_undone(&s, late, "Mine").await;
 }
 
 async fn a_late_write_is_undone_on_a_native_replica_that_missed_the_stamp(rig: Rig) {
     let s = titled(&rig).await;
     rig.api.set_kind(Kind::Native);
-    let late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let late = s.leave_unanswered(Caller::AGENT, "Late").await;
     rig.api.set_kind(Kind::Legacy);
     s.rename(Caller::BROWSER, "Mine").await;
     rig.api.set_kind(Kind::Native);
@@ -104,7 +91,7 @@ async fn a_late_write_is_undone_on_a_native_replica_that_missed_the_stamp(rig: R
 
 async fn with_every_gateway_restarted_the_next_guarded_write_undoes_it(mut rig: Rig) {
     let s = titled(&rig).await;
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     rig.gateway.restart().await;
     late.commit();
@@ -114,14 +101,14 @@ async fn with_every_gateway_restarted_the_next_guarded_write_undoes_it(mut rig: 
 
 async fn a_late_write_that_harms_nobody_is_adopted(rig: Rig) {
     let s = titled(&rig).await;
-    s.leave_in_doubt(Caller::AGENT, "Late").await.commit();
+    s.leave_unanswered(Caller::AGENT, "Late").await.commit();
     s.rename(Caller::AGENT, "Next").await;
     assert_eq!(rig.api.count(Route::Transcript), 0);
 }
 
 async fn an_undo_that_fails_is_tried_again(rig: Rig) {
     let s = titled(&rig).await;
-    let late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     rig.api.next(On::rename("Mine"), |mut undo| undo.fail(500));
     assert_undone(&s, late, "Mine").await;
@@ -129,7 +116,7 @@ async fn an_undo_that_fails_is_tried_again(rig: Rig) {
 
 /// Brings a gateway to put "Older" back over a late write, and holds that undo.
 async fn stall_an_undo(s: &Session) -> Held {
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Older").await;
     let undo = s.api.hold(On::rename("Older"));
     late.commit();
@@ -139,7 +126,7 @@ async fn stall_an_undo(s: &Session) -> Held {
 async fn an_undo_that_lands_late_is_undone_too(rig: Rig) {
     let s = titled(&rig).await;
     let undo = stall_an_undo(&s).await;
-    rename_past_the_lease(&s, "Newer").await;
+    s.rename(Caller::BROWSER, "Newer").await;
     assert_undone(&s, undo, "Newer").await;
 }
 
@@ -147,14 +134,14 @@ async fn an_undo_that_outlives_its_gateway_is_undone_too(mut rig: Rig) {
     let undo = stall_an_undo(&titled(&rig).await).await;
     rig.gateway.restart().await;
     let s = rig.session("s");
-    rename_past_the_lease(&s, "Newer").await;
+    s.rename(Caller::BROWSER, "Newer").await;
     assert_undone(&s, undo, "Newer").await;
 }
 
 async fn a_persons_stalled_write_gives_way_to_their_newer_one(rig: Rig) {
     let s = titled(&rig).await;
     let (older, write) = s.stall(Caller::BROWSER, "Older").await;
-    rename_past_the_lease(&s, "Newer").await;
+    s.rename(Caller::BROWSER, "Newer").await;
     write.release();
     assert_eq!(older.reply().await.status, 200, "clients retry a 409");
     s.regains("Newer").await;
@@ -163,42 +150,9 @@ async fn a_persons_stalled_write_gives_way_to_their_newer_one(rig: Rig) {
 
 async fn a_persons_unanswered_write_gives_way_to_their_newer_one(rig: Rig) {
     let s = titled(&rig).await;
-    let older = s.leave_in_doubt(Caller::BROWSER, "Older").await;
+    let older = s.leave_unanswered(Caller::BROWSER, "Older").await;
     s.rename(Caller::BROWSER, "Newer").await;
     assert_undone(&s, older, "Newer").await;
-}
-
-async fn a_slow_person_keeps_their_name_from_an_agent_that_took_the_lease(rig: Rig) {
-    let s = titled(&rig).await;
-    let (person, mut write) = s.stall(Caller::BROWSER, "Mine").await;
-    let (agent, mut read) = s.stall_at(On::read(), Caller::AGENT, "Stale").await;
-    read.commit();
-    write.commit();
-    read.release();
-    s.assert_applied(&agent.reply().await, "Stale");
-    write.release();
-    assert_eq!(person.reply().await.status, 200);
-    assert_eq!(s.name(), "Mine");
-    s.keeps("Mine").await;
-}
-
-async fn a_slow_person_keeps_their_name_when_the_agents_write_lands_last(rig: Rig) {
-    let s = titled(&rig).await;
-    let (person, slow) = s.stall(Caller::BROWSER, "Mine").await;
-    let late = s.leave_in_doubt(Caller::AGENT, "Late").await;
-    slow.release();
-    s.assert_applied(&person.reply().await, "Mine");
-    assert_undone(&s, late, "Mine").await;
-}
-
-async fn an_agent_that_takes_the_lease_finds_the_persons_unanswered_name(rig: Rig) {
-    let s = titled(&rig).await;
-    s.user_says("Mine");
-    let (person, mut write) = s.stall(Caller::BROWSER, "Mine").await;
-    write.commit();
-    s.keeps("Mine").await;
-    write.release();
-    s.assert_applied(&person.reply().await, "Mine");
 }
 
 async fn a_session_revived_after_the_read_keeps_its_name(rig: Rig) {
@@ -253,29 +207,21 @@ async fn an_authorization_that_lands_after_the_person_reaffirms_is_undone(rig: R
     assert_undone(&s, late, "Mine").await;
 }
 
-async fn another_projects_doubt_does_not_undo_a_name_here(rig: Rig) {
+async fn another_projects_unanswered_write_does_not_undo_a_name_here(rig: Rig) {
     let s = rig.session("s");
     s.rename(Caller::BROWSER, "Older").await;
     let _theirs = s
-        .leave_in_doubt(Caller::AGENT.of(Project::B), "Newer")
+        .leave_unanswered(Caller::AGENT.of(Project::B), "Newer")
         .await;
     s.rename(Caller::BROWSER, "Newer").await;
     s.keeps("Newer").await;
 }
 
-async fn a_person_waits_one_lease_however_many_agents_are_stuck(rig: Rig) {
+async fn too_many_unanswered_writes_stop_the_agent_and_not_a_person(rig: Rig) {
     let s = titled(&rig).await;
-    let _first = s.stall(Caller::AGENT, "Late").await;
-    let _stall = rig.api.every(On::rename("Late"), Held::stall);
-    let _queue = [(); 8].map(|()| s.begin(Caller::AGENT, "Late"));
-    rename_past_the_lease(&s, "Mine").await;
-}
-
-async fn too_many_doubts_stop_the_agent_and_not_a_person(rig: Rig) {
-    let s = titled(&rig).await;
-    let oldest = s.leave_in_doubt(Caller::AGENT, "Late 1").await;
+    let oldest = s.leave_unanswered(Caller::AGENT, "Late 1").await;
     for number in 2..=32 {
-        s.leave_in_doubt(Caller::AGENT, &format!("Late {number}"))
+        s.leave_unanswered(Caller::AGENT, &format!("Late {number}"))
             .await;
     }
     assert_problem(&s.try_rename(Caller::AGENT, "X").await, 503, "unavailable");
@@ -285,7 +231,7 @@ async fn too_many_doubts_stop_the_agent_and_not_a_person(rig: Rig) {
 
 async fn a_late_auto_title_is_undone_like_any_late_write(rig: Rig) {
     let s = rig.session("s");
-    let late = s.leave_in_doubt(Caller::LEGACY_BROWSER, "A title").await;
+    let late = s.leave_unanswered(Caller::LEGACY_BROWSER, "A title").await;
     s.user_says("A title");
     s.rename(Caller::LEGACY_BROWSER, "Mine").await;
     assert_undone(&s, late, "Mine").await;
@@ -293,14 +239,14 @@ async fn a_late_auto_title_is_undone_like_any_late_write(rig: Rig) {
 
 async fn a_late_clear_is_undone(rig: Rig) {
     let s = titled(&rig).await;
-    let late = s.leave_in_doubt(Caller::AGENT, "").await;
+    let late = s.leave_unanswered(Caller::AGENT, "").await;
     s.rename(Caller::BROWSER, "Mine").await;
     assert_undone(&s, late, "Mine").await;
 }
 
 async fn a_late_write_is_undone_after_its_session_is_killed_and_revived(rig: Rig) {
     let s = titled(&rig).await;
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     late.commit();
     rig.api.kill("s");
@@ -311,7 +257,7 @@ async fn a_late_write_is_undone_after_its_session_is_killed_and_revived(rig: Rig
 
 async fn an_undo_does_not_bring_back_a_deleted_session(mut rig: Rig) {
     let s = titled(&rig).await;
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     late.commit();
     rig.api.delete("s");
@@ -319,17 +265,4 @@ async fn an_undo_does_not_bring_back_a_deleted_session(mut rig: Rig) {
     rig.gateway.terminate();
     rig.gateway.exited().await;
     assert_eq!(rig.api.row("s"), None);
-}
-
-#[tokio::test]
-async fn a_caller_gets_a_504_before_the_runner_gives_up_and_the_write_is_still_followed() {
-    let rig = Rig::embedded().await;
-    let s = titled(&rig).await;
-    let started = Instant::now();
-    let (agent, late) = s.stall(Caller::AGENT, "Late").await;
-    s.rename(Caller::BROWSER, "Mine").await;
-    assert_problem(&agent.reply().await, 504, "unknown");
-    assert!(started.elapsed() < Duration::from_secs(30));
-    late.release();
-    s.regains("Mine").await;
 }

@@ -1,14 +1,12 @@
 //! A deployment where nothing is upgraded, and no caller says who it is.
 
-use std::time::{Duration, Instant};
-
 use serde_json::json;
 use testkit::record::{self, Harness};
-use testkit::standin::{Held, On, Role, Route, Transcripts};
+use testkit::standin::{On, Transcripts};
 use testkit::{Caller, Scheme};
 
 use crate::rig::Rig;
-use crate::session::{IS_MANUAL, Session};
+use testkit::session::{IS_MANUAL, Session};
 
 const AGENT: Caller = Caller::LEGACY_AGENT;
 const BROWSER: Caller = Caller::LEGACY_BROWSER;
@@ -29,8 +27,6 @@ on_both_stores!(
     a_name_the_agent_chose_before_the_gateway_is_replaceable,
     a_found_name_is_kept_when_the_transcript_does_not_prove_it_the_agents,
     a_person_who_retypes_the_agents_name_is_protected,
-    a_name_is_kept_until_the_transcript_can_be_read,
-    a_50_mb_transcript_costs_little_memory_and_the_name_is_kept,
     the_legacy_agent_setting_says_which_unmarked_posts_are_automatic,
 );
 
@@ -182,15 +178,10 @@ async fn a_name_written_round_the_gateway_is_protected(rig: Rig) {
 async fn a_name_the_agent_chose_before_the_gateway_is_replaceable(rig: Rig) {
     for harness in [Harness::Pi, Harness::Claude, Harness::Codex] {
         let s = filled(&rig, &format!("{harness:?}"));
-        let renames = [
-            record::rename_call(harness, "1", "Earlier"),
-            record::tool_success("1"),
-            record::rename_call(harness, "2", "Chosen"),
-            record::tool_success("2"),
-            // The call that is being judged.
-            record::rename_call(harness, "3", "Better"),
-        ];
-        rig.api.ingest(&s.id, renames);
+        s.ingest(record::rename(harness, "1", "Earlier"));
+        s.ingest(record::rename(harness, "2", "Chosen"));
+        // The call that is being judged.
+        s.ingest([record::rename_call(harness, "3", "Better")]);
         rig.api.write_around(&s.id, "Chosen");
         s.rename(AGENT, "Better").await;
     }
@@ -229,54 +220,11 @@ async fn a_person_who_retypes_the_agents_name_is_protected(rig: Rig) {
     for (id, between) in [("at-once", "The agent's"), ("later", "Mine")] {
         let s = filled(&rig, id);
         s.rename(AGENT, "The agent's").await;
-        let call = record::rename_call(Harness::Pi, "1", "The agent's");
-        rig.api.ingest(id, [call, record::tool_success("1")]);
+        s.ingest(record::rename(Harness::Pi, "1", "The agent's"));
         s.rename(BROWSER, between).await;
         s.rename(BROWSER, "The agent's").await;
         s.refuses(AGENT, "X").await;
     }
-}
-
-async fn a_name_is_kept_until_the_transcript_can_be_read(rig: Rig) {
-    rig.api.set_transcripts(Transcripts::Lagging);
-    let s = filled(&rig, "s");
-    let refused_in_time = async |caller| {
-        let started = Instant::now();
-        let pair = s.refuses(caller, "X").await.pair();
-        // The runner gives up on the call at 30 s.
-        assert!(started.elapsed() < Duration::from_secs(10));
-        pair
-    };
-    let pair = refused_in_time(AGENT).await;
-    rig.api.set_transcripts(Transcripts::Garbled);
-    assert_eq!(refused_in_time(AGENT).await, pair);
-    rig.api.set_transcripts(Transcripts::Prompt);
-    assert_eq!(refused_in_time(AGENT.role(Role::NoTranscripts)).await, pair);
-
-    let broken = rig.api.every(On::transcript(), |mut query| query.fail(500));
-    assert_eq!(refused_in_time(AGENT).await, pair);
-    drop(broken);
-    let stalled = rig.api.every(On::transcript(), Held::stall);
-    assert_eq!(refused_in_time(AGENT).await, pair);
-    drop(stalled);
-
-    s.rename(AGENT, "The agent's").await;
-}
-
-async fn a_50_mb_transcript_costs_little_memory_and_the_name_is_kept(rig: Rig) {
-    let s = filled(&rig, "s");
-    let call = record::rename_call(Harness::Pi, "1", "Chosen");
-    rig.api.ingest("s", [call, record::tool_success("1")]);
-    rig.api.write_around("s", "Chosen");
-    rig.api.set_transcripts(Transcripts::Huge);
-    let before = rig.gateway.peak_rss();
-    s.refuses(AGENT, "X").await;
-    let grown = rig.gateway.peak_rss().saturating_sub(before);
-    assert!(grown < 40 << 20, "grew by {grown} bytes");
-    assert_eq!(rig.api.count(Route::Transcript), 1);
-
-    rig.api.set_transcripts(Transcripts::Prompt);
-    s.rename(AGENT, "The agent's").await;
 }
 
 async fn the_legacy_agent_setting_says_which_unmarked_posts_are_automatic(mut rig: Rig) {

@@ -2,16 +2,18 @@
 
 #[macro_use]
 mod rig;
-mod session;
 
 mod access;
 mod bad_input;
+#[cfg(target_os = "linux")]
+mod clocks;
 mod envelope;
-mod flood;
 mod forwarding;
 mod interruptions;
 mod late_writes;
 mod legacy_callers;
+#[cfg(target_os = "linux")]
+mod memory;
 mod observe;
 mod python_client;
 mod replicas;

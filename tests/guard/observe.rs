@@ -93,7 +93,7 @@ async fn natives_refusal_is_relayed_and_not_resent(mut rig: Rig) {
 async fn a_late_write_is_not_undone(mut rig: Rig) {
     rig.restart_with(&OBSERVE).await;
     let s = rig.session("s");
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     late.commit();
     // Draining settles whatever is watched.

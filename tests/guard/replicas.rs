@@ -5,7 +5,7 @@ use testkit::Caller;
 use testkit::standin::On;
 
 use crate::rig::Rig;
-use crate::session::{CHANGED, IS_MANUAL};
+use testkit::session::{CHANGED, IS_MANUAL};
 
 on_both_stores!(of_many_calls_with_one_authorization_one_lands);
 
@@ -22,7 +22,7 @@ async fn a_name_given_on_one_replica_is_protected_on_the_other() {
     there.assert_refused(&there.try_replace("X", &pair).await, CHANGED, "Mine");
 }
 
-/// Without the lease the person's rename commits between the agent's read and its write.
+/// The person's rename commits between the agent's read and its write.
 #[tokio::test]
 async fn a_rename_that_arrives_mid_flight_on_another_replica_is_not_overwritten() {
     let rig = Rig::redis().await;
@@ -32,15 +32,11 @@ async fn a_rename_that_arrives_mid_flight_on_another_replica_is_not_overwritten(
     let (agent, mut read) = here.stall_at(On::read(), Caller::AGENT, "Stale").await;
     read.commit();
 
-    let person = rig
-        .begin_behind_the_lease(&there, Caller::BROWSER, "Mine")
-        .await;
+    there.rename(Caller::BROWSER, "Mine").await;
     read.release();
 
-    here.assert_applied(&person.reply().await, "Mine");
-    agent.reply().await;
-    here.keeps("Mine").await;
-    assert_eq!(here.names_sent(), ["A title", "Stale", "Mine"]);
+    here.assert_refused(&agent.reply().await, IS_MANUAL, "Mine");
+    assert_eq!(here.names_sent(), ["A title", "Mine"]);
 }
 
 #[tokio::test]
@@ -52,7 +48,7 @@ async fn an_agent_that_arrives_mid_flight_on_another_replica_is_refused() {
     let (person, write) = here.stall(Caller::BROWSER, "Mine").await;
 
     let agent = rig
-        .begin_behind_the_lease(&there, Caller::AGENT, "Stale")
+        .begin_behind_the_lock(&there, Caller::AGENT, "Stale")
         .await;
     write.release();
 

@@ -1,17 +1,13 @@
 //! One deployment: the stand-in API, a store and a gateway.
 
-use std::time::Duration;
-
-use nameguard::store::{self, Snapshot, Store as _};
+use bytes::Bytes;
+use nameguard::store::{self, Store as _};
 use tempfile::TempDir;
 use testkit::redis::Redis;
 use testkit::standin::{Server, StandIn};
 use testkit::{Caller, Gateway, eventually};
 
-use crate::session::{InFlight, Session};
-
-/// How long a lease runs before it can be taken over.
-pub(crate) const LEASE: Duration = Duration::from_secs(3);
+use testkit::session::{InFlight, Session};
 
 /// Makes two tests of each `async fn(Rig)`, one for each store.
 macro_rules! on_both_stores {
@@ -74,40 +70,46 @@ impl Rig {
         self.store.gateway(&self.server, &[]).await
     }
 
-    /// Starts a rename, and returns once its gateway has called Redis twice: to bid again for a
-    /// lease that another holds or, had it not waited, to commit.
-    pub(crate) async fn begin_behind_the_lease(
+    /// Starts a rename, and returns once its gateway has called Redis twice: to look again at a
+    /// lock that another holds or, had it not waited, to take it.
+    pub(crate) async fn begin_behind_the_lock(
         &self,
         s: &Session,
         caller: Caller,
         name: &str,
     ) -> InFlight {
         let redis = self.store.redis();
-        let before = redis.script_calls().await;
+        let before = redis.store_calls().await;
         let rename = s.begin(caller, name);
-        let has_tried = async || redis.script_calls().await >= before + 2;
+        let has_tried = async || redis.store_calls().await >= before + 2;
         eventually("a second call to Redis", has_tried).await;
         rename
     }
 
     /// A session that does not exist yet, reached through the present gateway.
     pub(crate) fn session(&self, id: impl ToString) -> Session {
-        Session {
-            id: id.to_string(),
-            api: self.api.clone(),
-            gateway: self.gateway.addr,
-        }
+        Session::at(self.gateway.addr, &self.api, id)
     }
 }
 
 impl Store {
     pub(crate) async fn gateway(&self, upstream: &Server, settings: &[&str]) -> Gateway {
+        self.gateway_with_env(upstream, settings, &[]).await
+    }
+
+    pub(crate) async fn gateway_with_env(
+        &self,
+        upstream: &Server,
+        settings: &[&str],
+        env: &[(&str, &str)],
+    ) -> Gateway {
         let (flag, place) = match self {
             Self::Embedded(dir) => ("--data-dir", dir.path().display().to_string()),
             Self::Redis(redis) => ("--redis", redis.url()),
         };
         let args = ["--upstream", &upstream.url(), flag, &place];
-        Gateway::start(env!("CARGO_BIN_EXE_nameguard"), args.iter().chain(settings)).await
+        let (binary, args) = (env!("CARGO_BIN_EXE_nameguard"), args.iter().chain(settings));
+        Gateway::start_with_env(binary, args, env.iter().copied()).await
     }
 
     pub(crate) fn redis(&self) -> &Redis {
@@ -118,15 +120,15 @@ impl Store {
     }
 
     /// All that the store holds for the session.
-    pub(crate) async fn peek(&self, session: &Session) -> Snapshot {
+    pub(crate) async fn load(&self, session: &Session) -> Bytes {
         let id = &session.id;
         let snapshot = match self {
-            Self::Embedded(dir) => store::Embedded::attach(dir.path()).unwrap().peek(id).await,
+            Self::Embedded(dir) => store::Embedded::attach(dir.path()).unwrap().load(id).await,
             Self::Redis(redis) => {
                 let url = redis.url().parse().unwrap();
-                store::Redis::new(url).unwrap().peek(id).await
+                store::Redis::new(url).unwrap().load(id).await
             }
         };
-        snapshot.unwrap()
+        snapshot.unwrap().bytes
     }
 }

@@ -6,7 +6,7 @@ use testkit::standin::{Kind, On, Route};
 use testkit::{Caller, client};
 
 use crate::rig::Rig;
-use crate::session::{IS_MANUAL, Session};
+use testkit::session::{IS_MANUAL, Session};
 
 const KINDS: [Kind; 3] = [Kind::Legacy, Kind::Native, Kind::Later];
 
@@ -14,7 +14,7 @@ on_both_stores!(
     no_agent_overwrites_a_person_on_any_replica,
     native_learns_the_true_source,
     an_asked_for_rename_lands_in_one_retry_on_any_replica,
-    an_old_tabs_auto_title_does_not_block_the_agent,
+    an_old_tabs_auto_title_blocks_the_agent_only_if_it_went_round_the_gateway,
     an_upgrade_a_roll_back_and_an_upgrade_do_not_block_the_agent,
     natives_refusal_over_a_name_that_the_gateway_had_not_seen_stands,
     a_later_api_that_turns_down_an_empty_write_still_gets_its_renames,
@@ -74,21 +74,18 @@ async fn an_asked_for_rename_lands_in_one_retry_on_any_replica(rig: Rig) {
     }
 }
 
-async fn an_old_tabs_auto_title_does_not_block_the_agent(rig: Rig) {
+async fn an_old_tabs_auto_title_blocks_the_agent_only_if_it_went_round_the_gateway(rig: Rig) {
     rig.api.set_kind(Kind::Native);
     let (through, round) = (rig.session("through"), rig.session("round"));
-    through.rename(Caller::LEGACY_BROWSER, "A title").await;
-    let title = Caller::LEGACY_BROWSER.rename(&round.id, "A title");
-    client::send(rig.server.addr, title).await;
-    for s in [through, round] {
-        assert!(
-            rig.api.row(&s.id).unwrap().stamped,
-            "native takes it for a person's"
-        );
+    for s in [through.clone(), round.direct()] {
+        s.try_rename(Caller::LEGACY_BROWSER, "A title").await;
+        let is_stamped = rig.api.row(&s.id).unwrap().stamped;
+        assert!(is_stamped, "native takes it for a person's");
         s.user_says("A title");
-        s.rename(Caller::LEGACY_AGENT, "First").await;
-        s.rename(Caller::AGENT, "Second").await;
     }
+    through.rename(Caller::LEGACY_AGENT, "First").await;
+    through.rename(Caller::AGENT, "Second").await;
+    round.keeps("A title").await;
 }
 
 async fn an_upgrade_a_roll_back_and_an_upgrade_do_not_block_the_agent(rig: Rig) {

@@ -5,7 +5,7 @@ use serde_json::json;
 use testkit::Caller;
 
 use crate::rig::Rig;
-use crate::session::{CHANGED, CLEAR_IS_MANUAL, IS_MANUAL};
+use testkit::session::{CHANGED, CLEAR_IS_MANUAL, IS_MANUAL};
 
 on_both_stores!(
     a_stale_rename_is_refused_and_an_asked_for_one_lands,
@@ -193,5 +193,5 @@ async fn a_hard_delete_ends_the_protection(rig: Rig) {
     rig.api.delete("s");
     s.rename(Caller::AGENT, "The agent's").await;
     s.rename(Caller::BROWSER, "Mine again").await;
-    assert_eq!(s.keeps("Mine again").await.1, 2);
+    assert_eq!(s.keeps("Mine again").await.1, 3, "the revision goes on");
 }

@@ -1,7 +1,6 @@
 //! The gateway is stopped, gently or not.
 
 use std::cell::RefCell;
-use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use http::Method;
@@ -11,8 +10,6 @@ use tokio::net::TcpStream;
 
 use crate::rig::Rig;
 
-const GRACE: Duration = Duration::from_secs(10);
-
 on_both_stores!(
     sigterm_finishes_a_rename_and_closes_a_stream,
     sigterm_settles_what_is_watched,
@@ -21,14 +18,15 @@ on_both_stores!(
 );
 
 async fn sigterm_finishes_a_rename_and_closes_a_stream(mut rig: Rig) {
+    // Longer than the test waits, so an exit shows that nothing held the gateway up.
+    rig.restart_with(&["--grace", "120s"]).await;
     let s = rig.session("s");
     s.user_says("Mine");
     let watch = Caller::BROWSER.request(Method::GET, "/api/sessions/watch", "");
-    let stream = client::open(s.gateway, watch).await.unwrap();
+    let stream = client::open(rig.gateway.addr, watch).await.unwrap();
     assert_eq!(stream.status(), 200);
     let (person, write) = s.stall(Caller::BROWSER, "Mine").await;
 
-    let signalled = Instant::now();
     rig.gateway.terminate();
     stops_accepting(&rig).await;
     write.release();
@@ -36,7 +34,6 @@ async fn sigterm_finishes_a_rename_and_closes_a_stream(mut rig: Rig) {
     // Cut short or ended in good order: either way the browser reconnects.
     drop(patiently("the stream to close", stream.collect()).await);
     assert!(rig.gateway.exited().await.success());
-    assert!(signalled.elapsed() < GRACE, "{:?}", signalled.elapsed());
 
     rig.gateway.restart().await;
     s.via(&rig.gateway).keeps("Mine").await;
@@ -44,7 +41,7 @@ async fn sigterm_finishes_a_rename_and_closes_a_stream(mut rig: Rig) {
 
 async fn sigterm_settles_what_is_watched(mut rig: Rig) {
     let s = rig.session("s");
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     late.commit();
     rig.gateway.terminate();
@@ -84,10 +81,8 @@ async fn sigterm_exits_in_time_though_the_api_never_answers(mut rig: Rig) {
     let s = rig.session("s");
     s.user_says("Mine");
     let (_person, write) = s.stall(Caller::BROWSER, "Mine").await;
-    let signalled = Instant::now();
     rig.gateway.terminate();
     assert!(rig.gateway.exited().await.success());
-    assert!(signalled.elapsed() < GRACE, "{:?}", signalled.elapsed());
 
     write.release();
     rig.gateway.restart().await;

@@ -7,7 +7,7 @@ use testkit::client::Request;
 use testkit::standin::Route;
 
 use crate::rig::Rig;
-use crate::session::{IS_MANUAL, Session, assert_problem};
+use testkit::session::{IS_MANUAL, Session, assert_problem};
 
 const PATH: &str = "/api/sessions/streams/header";
 const QUERY: &str = "session_id=s&name_source=automatic";
@@ -76,10 +76,9 @@ async fn a_path_or_method_that_misses_the_handler_passes_untouched(rig: Rig) {
     for (method, path, status) in [
         (Method::PATCH, PATH, 405),
         (Method::DELETE, PATH, 405),
-        (Method::POST, "//api/sessions/streams/header", 404),
         (Method::POST, "/api/sessions/streams/header//", 404),
         (Method::POST, "/api/sessions/x/../streams/header", 404),
-        (Method::POST, "/API/sessions/streams/header", 404),
+        (Method::POST, "/api/Sessions/streams/header", 404),
         (Method::POST, "/api/sessions/streams/heade%2572", 404),
         (Method::POST, "/api/sessions/streams/header/%0A", 404),
         (Method::POST, "/api/sessions/streams/header;a=b", 404),
@@ -93,6 +92,11 @@ async fn a_path_or_method_that_misses_the_handler_passes_untouched(rig: Rig) {
             .map(|c| (c.uri.to_string(), &*c.body))
             .collect();
         assert_eq!(seen, [(target, BODY.as_bytes())]);
+    }
+    // The route is guarded under any prefix, and the API still says that there is no such path.
+    for prefix in ["/", "/v1"] {
+        let reply = s.send(post(&format!("{prefix}{PATH}?{QUERY}"), BODY)).await;
+        assert_eq!((reply.status, reply.verdict()), (404, Some("forwarded")));
     }
 }
 

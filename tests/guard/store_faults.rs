@@ -1,14 +1,12 @@
 //! Redis fails, forgets or answers late.
 
-use std::time::{Duration, Instant};
-
 use testkit::redis::Redis;
 use testkit::standin::{On, Role, Route};
 use testkit::{Caller, Gateway, eventually};
 
 use crate::rig::Rig;
-use crate::session::{CHANGED, Session, assert_problem};
 use crate::telemetry::QUEUED;
+use testkit::session::{CHANGED, Session, assert_problem};
 
 #[tokio::test]
 async fn a_dead_redis_is_ridden_out() {
@@ -41,7 +39,7 @@ async fn ride_out(fail: impl AsyncFnOnce(&Redis), mend: impl AsyncFnOnce(&Redis)
     fail(rig.store.redis()).await;
 
     let writes = rig.api.count(Route::Write);
-    let refusal = within(2, s.try_rename(Caller::AGENT, "Unsent")).await;
+    let refusal = s.try_rename(Caller::AGENT, "Unsent").await;
     assert_problem(&refusal, 503, "unavailable");
     assert_eq!(rig.api.count(Route::Write), writes);
     tokio::join!(rename_unrecorded(&s), rename_unrecorded(&deleted));
@@ -67,7 +65,7 @@ async fn a_late_auto_title_is_not_forwarded_while_redis_is_down() {
     rig.store.redis().kill().await;
     let title = s.try_rename(Caller::LEGACY_BROWSER, "A title").await;
     assert_problem(&title, 503, "unavailable");
-    let person = within(3, s.try_rename(Caller::LEGACY_BROWSER, "Still mine")).await;
+    let person = s.try_rename(Caller::LEGACY_BROWSER, "Still mine").await;
     assert_eq!((person.status, &*s.name()), (200, "Still mine"));
 }
 
@@ -90,7 +88,7 @@ async fn a_person_is_recorded_afterwards_when_redis_dies_before_the_commit() {
 async fn a_write_that_lands_over_an_unrecorded_rename_is_undone() {
     let rig = Rig::redis().await;
     let s = rig.session("s");
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     rig.store.redis().freeze();
     rename_unrecorded(&s).await;
     late.commit();
@@ -173,7 +171,7 @@ async fn a_flush_loses_no_name_and_brings_no_revision_back() {
 async fn a_flush_under_a_watch_does_not_stop_the_undo() {
     let rig = Rig::redis().await;
     let s = rig.session("s");
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     rig.store.redis().flush().await;
     late.commit();
@@ -215,12 +213,12 @@ async fn lost_scripts_and_dropped_connections_go_unnoticed() {
 }
 
 #[tokio::test]
-async fn an_acquire_that_is_answered_late_blocks_nobody() {
+async fn a_store_call_that_is_answered_late_blocks_nobody() {
     let rig = Rig::redis().await;
     let s = rig.session("s");
     s.rename(Caller::BROWSER, "Mine").await;
     let pair = s.keeps("Mine").await;
-    // The bid waits in the socket, and takes the lease when its sender has long gone.
+    // The call waits in the socket, and runs when its sender has long gone.
     rig.store.redis().freeze();
     assert_problem(&s.try_replace("Unsent", &pair).await, 503, "unavailable");
     rig.store.redis().thaw();
@@ -229,20 +227,12 @@ async fn an_acquire_that_is_answered_late_blocks_nobody() {
 }
 
 async fn rename_unrecorded(s: &Session) {
-    let reply = within(3, s.try_rename(Caller::BROWSER, "Mine")).await;
+    let reply = s.try_rename(Caller::BROWSER, "Mine").await;
     assert_eq!((reply.status, reply.verdict()), (200, Some("unrecorded")));
     assert_eq!(s.name(), "Mine");
 }
 
-async fn queue_drains(gateway: &Gateway) {
+pub(crate) async fn queue_drains(gateway: &Gateway) {
     let is_empty = async || gateway.metric(QUEUED, &[]).await == 0.0;
     eventually("the outage queue to drain", is_empty).await;
-}
-
-async fn within<T>(seconds: u64, future: impl Future<Output = T>) -> T {
-    let started = Instant::now();
-    let output = future.await;
-    let took = started.elapsed();
-    assert!(took < Duration::from_secs(seconds), "took {took:?}");
-    output
 }

@@ -54,7 +54,7 @@ async fn no_name_or_credential_is_logged_or_measured(mut rig: Rig) {
     let s = rig.session("s");
     s.user_says("Confidential title");
     s.rename(Caller::LEGACY_BROWSER, "Confidential title").await;
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Confidential late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Confidential late").await;
     s.rename(Caller::LEGACY_BROWSER, "Confidential plan").await;
     late.commit();
     s.regains("Confidential plan").await;
@@ -76,7 +76,7 @@ async fn no_name_or_credential_is_logged_or_measured(mut rig: Rig) {
 
 async fn a_bypass_and_an_undo_are_counted(rig: Rig) {
     let s = rig.session("s");
-    let mut late = s.leave_in_doubt(Caller::AGENT, "Late").await;
+    let mut late = s.leave_unanswered(Caller::AGENT, "Late").await;
     s.rename(Caller::BROWSER, "Mine").await;
     late.commit();
     s.keeps("Mine").await;

@@ -1,17 +1,14 @@
-//! The readers of paths, queries, bodies and transcripts, on their own.
+//! The readers of paths, queries, bodies and transcripts, through the layer.
 
 mod properties;
 
 use std::fs;
 use std::path::Path;
 
-use nameguard::agenta::envelope::refuse;
-use nameguard::agenta::{Transcript, Unreadable};
-use nameguard::naming::{Event, Origin, Outcome, Record, Refusal, Source};
 use serde_json::{Value, json};
 use testkit::record::{self, Harness};
 
-use crate::properties::read_transcript;
+use crate::properties::rename_over;
 
 /// The fuzzer starts from these files too. Add whatever it finds.
 #[test]
@@ -38,114 +35,89 @@ fn answer(records: impl IntoIterator<Item = Value>) -> Vec<u8> {
     serde_json::to_vec_pretty(&json!({"count": records.len(), "records": records})).unwrap()
 }
 
-fn events(records: impl IntoIterator<Item = Value>) -> Vec<Event> {
-    let (events, end) = read_transcript(&answer(records), 100);
-    assert_eq!(end, Ok(()));
-    events
+/// Whether the records prove that no person chose the name.
+fn frees(name: &str, records: impl IntoIterator<Item = Value>) -> bool {
+    rename_over(name, &answer(records), 100).status == 200
 }
 
-fn result(outcome: Outcome) -> Event {
-    Event::Result {
-        call: "c".into(),
-        outcome,
-    }
+fn after_a_message(records: impl IntoIterator<Item = Value>) -> impl Iterator<Item = Value> {
+    [record::user_message("Hello")].into_iter().chain(records)
 }
 
 #[test]
 fn each_harness_spells_the_same_rename() {
-    for harness in [Harness::Pi, Harness::Claude, Harness::Codex] {
-        let rename = Event::Rename {
-            call: "c".into(),
-            name: "Budget".into(),
-        };
-        let records = [
-            record::rename_call(harness, "c", "Budget"),
-            record::tool_success("c"),
-        ];
-        assert_eq!(events(records), [rename, result(Outcome::Succeeded)]);
+    for harness in Harness::ALL {
+        let [call, result] = record::rename(harness, "c", "Budget");
+        for result in [result, record::tool_success("c")] {
+            assert!(frees("Budget", after_a_message([call.clone(), result])));
+        }
     }
 }
 
 #[test]
 fn only_a_users_text_is_a_message() {
-    let odd = [
+    let records = [
         json!({"attributes": null}),
         json!({"record_source": "user", "attributes": {"type": "message", "text": [1]}}),
-    ];
-    let spoken = [
         record::agent_message("Hello"),
         record::user_message("\"records\":[ ] 🦀"),
     ];
-    assert_eq!(
-        events(odd.into_iter().chain(spoken)),
-        [Event::Message("\"records\":[ ] 🦀".into())]
-    );
+    assert!(frees("\"records\":[ ] 🦀", records.clone()));
+    assert!(!frees("Hello", records));
 }
 
 #[test]
 fn a_denied_or_deferred_call_did_not_succeed() {
-    let denied =
-        json!({"attributes": {"type": "tool_result", "id": "c", "isError": false, "denied": true}});
-    assert_eq!(
-        events([denied, record::tool_failure("c", "deferred")]),
-        [result(Outcome::Failed), result(Outcome::Failed)]
-    );
+    let mut denied = record::tool_success("c");
+    denied["attributes"]["denied"] = json!(true);
+    for result in [denied, record::tool_failure("c", "deferred")] {
+        let call = record::rename_call(Harness::Pi, "c", "Budget");
+        assert!(!frees("Budget", after_a_message([call, result])));
+    }
 }
 
 #[test]
 fn the_gateways_own_refusals_are_recognized_as_the_runner_cuts_them() {
-    for (source, outcome) in [
-        (Source::Person, Outcome::Refused),
-        (Source::Unproven(Origin::Found), Outcome::RefusedUnproven),
-    ] {
-        for refusal in [Refusal::IsManual, Refusal::Changed, Refusal::ClearIsManual] {
-            let long_name = Record {
-                name: "n".repeat(5000),
-                source,
-                ..Record::default()
-            };
-            let body = refuse(refusal, &long_name, true).into_body();
-            let output = std::str::from_utf8(&body[..2000]).unwrap();
+    let long_name = "n".repeat(5000);
+    let proof = answer([record::user_message("Hello")]);
+    for (transcript, shows_a_persons_hand) in [(proof, true), (answer([]), false)] {
+        let refusal = rename_over(&long_name, &transcript, 100);
+        assert_eq!(refusal.status, 409);
+        for harness in Harness::ALL {
+            let refused = [
+                record::rename_call(harness, "1", "The agent's"),
+                record::answered(harness, "1", &refusal),
+            ];
             assert_eq!(
-                events([record::tool_failure("c", output)]),
-                [result(outcome)]
+                frees("Hello", after_a_message(refused)),
+                !shows_a_persons_hand
             );
         }
     }
 }
 
 #[test]
-fn a_transcript_that_is_cut_short_is_unreadable_but_tells_of_its_start() {
-    let json = answer([
-        record::user_message("First"),
-        record::user_message("Second"),
-    ]);
-    let read = read_transcript(&json[..json.len() - 30], 100);
-    assert_eq!(
-        read,
-        (vec![Event::Message("First".into())], Err(Unreadable))
-    );
-    assert_eq!(read_transcript(b"<html>", 100), (vec![], Err(Unreadable)));
+fn a_transcript_that_is_cut_short_proves_only_what_its_start_does() {
+    let json = answer(["First", "Second"].map(record::user_message));
+    let cut = &json[..json.len() - 30];
+    assert_eq!(rename_over("First", cut, 100).status, 200);
+    for transcript in [cut, b"<html>"] {
+        let reply = rename_over("Second", transcript, 100);
+        assert!(
+            reply.status == 409 && !reply.credits_a_person(),
+            "{reply:?}"
+        );
+    }
 }
 
 #[test]
 fn reading_stops_at_32_mib_or_at_a_record_of_4_mib() {
-    let megabytes_taken = |start: &str, megabyte: String| {
-        let mut transcript = Transcript::default();
-        transcript.feed(start.as_bytes(), drop).unwrap();
-        (0..40)
-            .take_while(|_| transcript.feed(megabyte.as_bytes(), drop).is_ok())
-            .count()
+    let reads_past = |records: usize, mib_each: usize| {
+        let filler = format!(r#"{{"x":"{}"}},"#, "x".repeat((mib_each << 20) - 9));
+        let title = record::user_message("A title");
+        let json = format!(r#"{{"records":[{}{title}]}}"#, filler.repeat(records));
+        rename_over("A title", json.as_bytes(), 1 << 16).status == 200
     };
-    assert_eq!(
-        megabytes_taken(
-            r#"{"records":["#,
-            format!(r#"{{"x":"{}"}},"#, "x".repeat((1 << 20) - 9))
-        ),
-        31
-    );
-    assert_eq!(
-        megabytes_taken(r#"{"records":[{"x":""#, "x".repeat(1 << 20)),
-        3
-    );
+    assert!(reads_past(31, 1) && !reads_past(33, 1));
+    assert!(reads_past(1, 3) && !reads_past(1, 5));
 }

@@ -8,6 +8,7 @@ mod history;
 mod memory;
 mod model;
 mod scenario;
+mod stories;
 mod weather;
 mod world;
 

@@ -1,71 +1,89 @@
 //! The store's contract, in memory and on tokio's clock.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
-use nameguard::store::{Bid, Commit, Error, Grant, Snapshot, Store};
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+use nameguard::store::{Change, Error, Snapshot, Store};
 use tokio::time::Instant;
 
-pub(crate) type Data = HashMap<String, Session>;
+/// Each session's bytes, and when they expire.
+pub(crate) type Data = BTreeMap<String, (Bytes, Option<Instant>)>;
 
-#[derive(Clone, Default)]
-pub(crate) struct Session {
-    ledger: Bytes,
-    /// Those who never committed, and last the holder: token, end of term, note.
-    holders: Vec<(u64, Instant, Bytes)>,
+pub(crate) struct Memory {
+    data: Mutex<Data>,
+    created: (Instant, SystemTime),
 }
 
-#[derive(Default)]
-pub(crate) struct Memory(pub(crate) Mutex<Data>);
+impl Default for Memory {
+    fn default() -> Self {
+        Self::starting_at(SystemTime::now())
+    }
+}
+
+impl Memory {
+    /// A store whose clock now shows this time.
+    pub(crate) fn starting_at(time: SystemTime) -> Self {
+        Self {
+            data: Mutex::default(),
+            created: (Instant::now(), time),
+        }
+    }
+
+    /// What has not expired. Clear it for a flush, or put a copy back for a roll-back.
+    pub(crate) fn data(&self) -> MutexGuard<'_, Data> {
+        let mut data = self.data.lock().unwrap();
+        data.retain(|_, (_, expiry)| expiry.is_none_or(|expiry| Instant::now() < expiry));
+        data
+    }
+
+    fn snapshot(&self, data: &Data, session: &str) -> Snapshot {
+        let now = self.created.1 + self.created.0.elapsed();
+        let micros = now
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap()
+            .as_micros();
+        Snapshot {
+            bytes: data.get(session).cloned().unwrap_or_default().0,
+            now: SystemTime::UNIX_EPOCH + Duration::from_micros(micros as u64),
+        }
+    }
+}
 
 #[async_trait]
 impl Store for Memory {
-    async fn acquire(&self, session: &str, bid: Bid<'_>) -> Result<Option<Grant>, Error> {
-        let mut data = self.0.lock().unwrap();
-        let Session { ledger, holders } = data.entry(session.to_owned()).or_default();
-        match holders.last() {
-            Some((token, ..)) if *token == bid.token => {}
-            Some((_, until, _)) if !bid.force && *until > Instant::now() => return Ok(None),
-            _ => holders.push((
-                bid.token,
-                Instant::now() + bid.term,
-                Bytes::copy_from_slice(bid.note),
-            )),
-        }
-        let abandoned: Vec<_> = holders[..holders.len() - 1]
-            .iter()
-            .map(|(.., note)| note.clone())
-            .collect();
-        Ok(Some(Grant {
-            ledger: ledger.clone(),
-            took_over: !abandoned.is_empty(),
-            abandoned,
-        }))
+    async fn load(&self, session: &str) -> Result<Snapshot, Error> {
+        Ok(self.snapshot(&self.data(), session))
     }
 
-    async fn commit(&self, session: &str, commit: Commit<'_>) -> Result<bool, Error> {
-        let mut data = self.0.lock().unwrap();
-        let Session { ledger, holders } = data.entry(session.to_owned()).or_default();
-        let Some((token, _, note)) = holders.pop_if(|(token, ..)| *token == commit.token) else {
-            return Ok(false);
+    async fn replace(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error> {
+        let mut data = self.data();
+        let current = self.snapshot(&data, session);
+        let is_expected = match change.expected {
+            [] => current.bytes.is_empty(),
+            start => current.bytes.starts_with(start),
         };
-        *ledger = Bytes::copy_from_slice(commit.ledger);
-        *holders = Vec::from_iter(
-            commit
-                .renew
-                .map(|term| (token, Instant::now() + term, note)),
-        );
-        Ok(true)
-    }
-
-    async fn peek(&self, _: &str) -> Result<Snapshot, Error> {
-        unreachable!("the guard does not peek")
+        if !is_expected {
+            return Ok(Some(current));
+        }
+        if change.bytes.is_empty() {
+            data.remove(session);
+        } else {
+            let expiry = change.keep_for.map(|life| Instant::now() + life);
+            data.insert(
+                session.into(),
+                (Bytes::copy_from_slice(change.bytes), expiry),
+            );
+        }
+        Ok(None)
     }
 
     fn scan(&self) -> BoxStream<'_, Result<(String, Bytes), Error>> {
-        unreachable!("the guard does not scan")
+        let sessions = self.data().clone().into_iter();
+        stream::iter(sessions.map(|(session, (bytes, _))| Ok((session, bytes)))).boxed()
     }
 }

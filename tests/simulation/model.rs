@@ -2,22 +2,18 @@
 
 use std::sync::{Arc, Mutex};
 
-use nameguard::NameGuardLayer;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use serde_json::json;
-use testkit::client::Request;
+use serde_json::{Value, json};
 use testkit::record::{self, Harness};
-use testkit::standin::{Kind, StandIn};
+use testkit::session::Session;
+use testkit::standin::{Kind, On};
 use testkit::{Caller, Reply};
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::memory::Memory;
+use crate::stories::rig::{Rig, wait};
 use crate::{SESSION, paused};
-
-/// Its title ends in a space, which a legacy API keeps and a native one trims.
-const MESSAGE: &str = "Plan the 🦀 third quarter for the platform and the data team together";
 
 fn config() -> ProptestConfig {
     ProptestConfig {
@@ -25,39 +21,6 @@ fn config() -> ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    }
-}
-
-/// A gateway whose every call to the API may reach another kind of replica.
-struct Fleet {
-    api: StandIn,
-    layer: NameGuardLayer,
-    kinds: Arc<Mutex<dyn Iterator<Item = Kind> + Send>>,
-}
-
-impl Fleet {
-    fn new(kinds: Vec<Kind>) -> Self {
-        let layer = NameGuardLayer::new(Arc::new(Memory::default()));
-        Self {
-            api: StandIn::legacy(),
-            layer,
-            kinds: Arc::new(Mutex::new(kinds.into_iter().cycle())),
-        }
-    }
-
-    async fn send(&self, request: Request) -> Reply {
-        let (api, kinds) = (self.api.clone(), self.kinds.clone());
-        let replicas = service_fn(move |request| {
-            api.replica(kinds.lock().unwrap().next().unwrap())
-                .oneshot(request)
-        });
-        Reply::read(self.layer.layer(replicas).oneshot(request).await.unwrap())
-            .await
-            .unwrap()
-    }
-
-    fn name(&self) -> String {
-        self.api.name(SESSION).unwrap_or_default().trim().to_owned()
     }
 }
 
@@ -87,23 +50,23 @@ fn edits() -> impl Strategy<Value = Vec<Edit>> {
 }
 
 async fn follows_the_rule(edits: Vec<Edit>) {
-    let fleet = Fleet::new(vec![Kind::Legacy]);
+    let (_rig, s) = Rig::start();
     let (mut stored, mut stamped, mut revision) = ("", false, 0u64);
     for edit in edits {
         let replacing_revision = edit
             .revisions_behind
             .map(|behind| revision.saturating_sub(behind));
-        let body = json!({"name": edit.name, "replacing_name": edit.replacing_name, "replacing_revision": replacing_revision});
-        let reply = fleet
-            .send(
-                if edit.manual {
-                    Caller::BROWSER
-                } else {
-                    Caller::AGENT
-                }
-                .edit(SESSION, body),
-            )
-            .await;
+        let body = json!({
+            "name": edit.name,
+            "replacing_name": edit.replacing_name,
+            "replacing_revision": replacing_revision,
+        });
+        let caller = if edit.manual {
+            Caller::BROWSER
+        } else {
+            Caller::AGENT
+        };
+        let reply = s.edit(caller, body).await;
 
         let name = edit.name.map(str::trim);
         let refusal = match (name, edit.replacing_name.map(str::trim), replacing_revision) {
@@ -128,23 +91,82 @@ async fn follows_the_rule(edits: Vec<Edit>) {
             };
             stored = name;
         }
-        assert_eq!(fleet.name(), stored);
+        assert_eq!(s.name(), stored);
     }
 }
 
-#[derive(Clone, Debug)]
+/// A session's first message.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Opening {
+    /// Its title ends in a space, which a legacy API keeps and a native one trims.
+    Long,
+    TwoParts,
+    Redacted,
+    Displayed,
+    /// Its record keeps none of its text.
+    CutAway,
+}
+
+impl Opening {
+    const ALL: [Self; 5] = [
+        Self::Long,
+        Self::TwoParts,
+        Self::Redacted,
+        Self::Displayed,
+        Self::CutAway,
+    ];
+    const KEY: &str = "sk-example-not-a-key-0000";
+
+    /// As the person saw it.
+    fn text(self) -> String {
+        match self {
+            Self::Long => {
+                "Plan the 🦀 third quarter for the platform and the data team together".into()
+            }
+            Self::TwoParts | Self::Displayed => "First part. Second part.".into(),
+            Self::Redacted => format!("Why does {} give a 401?", Self::KEY),
+            Self::CutAway => "計画".repeat(30),
+        }
+    }
+
+    fn title(self) -> String {
+        self.text().chars().take(60).collect()
+    }
+
+    fn record(self) -> Value {
+        let text = self.text();
+        match self {
+            Self::Long => record::user_message(&text),
+            Self::TwoParts => record::user_message("First part.Second part."),
+            Self::Redacted => record::redacted_message(&text, Self::KEY),
+            Self::Displayed => record::displayed_message("Use the planning skill.", &text),
+            Self::CutAway => record::emptied(record::user_message(&text)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 enum Step {
-    /// The first message, and the heartbeat that may fill the name from it.
+    /// A message, and the heartbeat that may fill the name from the first one.
     Message {
         fills: bool,
     },
-    AutoTitle(Caller),
+    /// If no message has been sent yet, the first is recorded this many seconds later.
+    AutoTitle(Caller, f64),
+    /// Over a cleared name, the person edits their first message and a legacy browser titles it.
+    Rewind,
     Person(Caller, &'static str),
-    /// A person, straight to a legacy replica.
+    /// A person, straight to the API.
     Around,
     Agent(Caller, &'static str, Harness),
+    /// A call that the person does not approve.
+    Denied(&'static str, Harness),
     /// A person asks the agent for this name.
-    Asked(&'static str),
+    Asked(Caller, &'static str),
+    /// A legacy agent retries with the marker, and nobody has asked it to.
+    Insists(&'static str),
+    /// The API answers the next transcript call with a 429.
+    Throttle,
 }
 
 /// Before the gateway is installed nothing tells writers apart but their names, so those differ.
@@ -159,107 +181,284 @@ fn steps(installed: bool) -> impl Strategy<Value = Vec<Step>> {
             own
         })
     };
-    let harness = select(&[Harness::Pi, Harness::Claude, Harness::Codex][..]);
+    let harness = || select(&Harness::ALL[..]);
+    let titlers = only(&[Caller::LEGACY_BROWSER, Caller::AUTO_TITLE], 1);
+    let people = only(
+        &[
+            Caller::LEGACY_BROWSER,
+            Caller::PYTHON,
+            Caller::SCRIPT,
+            Caller::BROWSER,
+        ],
+        3,
+    );
+    let agents = || {
+        only(
+            &[
+                Caller::LEGACY_AGENT,
+                Caller::STANDALONE_AGENT,
+                Caller::AGENT,
+            ],
+            2,
+        )
+    };
+    let wishes = || select(&["Bot", "Mine", "Wished"][..]);
+    let guarded = u32::from(installed);
     let step = prop_oneof![
         1 => any::<bool>().prop_map(|fills| Step::Message { fills }),
-        2 => only(&[Caller::LEGACY_BROWSER, Caller::AUTO_TITLE], 1).prop_map(Step::AutoTitle),
-        3 => (only(&[Caller::LEGACY_BROWSER, Caller::PYTHON, Caller::SCRIPT, Caller::BROWSER], 3), names(&["Mine", "Ours", ""]))
-            .prop_map(|(caller, name)| Step::Person(caller, name)),
+        2 => (titlers, select(&[0.3, 3.0, 30.0][..])).prop_map(|(who, lag)| Step::AutoTitle(who, lag)),
+        4 => (people, names(&["Mine", "Ours", ""])).prop_map(|(who, name)| Step::Person(who, name)),
         1 => Just(Step::Around),
-        4 => (only(&[Caller::LEGACY_AGENT, Caller::AGENT], 1), names(&["Bot", "Robot"]), harness)
-            .prop_map(|(caller, name, harness)| Step::Agent(caller, name, harness)),
-        u32::from(installed) => select(&["Bot", "Mine", "Wished"][..]).prop_map(Step::Asked),
+        4 => (agents(), names(&["Bot", "Robot"]), harness()).prop_map(|(a, b, c)| Step::Agent(a, b, c)),
+        1 => (wishes(), harness()).prop_map(|(name, harness)| Step::Denied(name, harness)),
+        2 * guarded => (agents(), wishes()).prop_map(|(who, name)| Step::Asked(who, name)),
+        2 * guarded => wishes().prop_map(Step::Insists),
+        2 * guarded => Just(Step::Rewind),
+        guarded => Just(Step::Throttle),
     ];
     prop::collection::vec(step, if installed { 1..16 } else { 0..5 })
 }
 
+/// Who controls the name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Owner {
+    Nobody,
+    /// A title that cannot be told from a person's name. It may be kept, but not as theirs.
+    Unknowable,
+    Person,
+}
+
+/// What the session should be, beside what it is.
+struct Model {
+    session: Session,
+    opening: Opening,
+    is_guarded: bool,
+    is_all_native: bool,
+    has_spoken: bool,
+    name: String,
+    owner: Owner,
+    /// Whether the gateway saw the name being set, and the person has sent no message since.
+    awaits_a_message: bool,
+}
+
+impl Model {
+    async fn play(&mut self, step: Step, at: usize) {
+        let s = self.session.clone();
+        let is_a_turn = !matches!(
+            step,
+            Step::Person(..) | Step::Around | Step::Throttle | Step::AutoTitle(..)
+        );
+        if is_a_turn {
+            self.open();
+        }
+        match step {
+            Step::Message { fills } => {
+                self.say("Carry on");
+                if fills && s.api.name(SESSION).is_none() {
+                    s.api.heartbeat(SESSION, &self.opening.text());
+                    self.becomes(&self.opening.title(), self.owner_of_the_title());
+                    self.awaits_a_message = false;
+                }
+            }
+            Step::AutoTitle(caller, lag) => self.auto_title(caller, lag).await,
+            Step::Rewind if s.api.name(SESSION).is_some_and(|name| name.is_empty()) => {
+                let edited = format!("Edited message {at}");
+                s.rename(Caller::LEGACY_BROWSER, &edited).await;
+                wait(0.3).await;
+                self.say(&edited);
+                self.becomes(&edited, Owner::Nobody);
+            }
+            Step::Rewind => {}
+            Step::Person(caller, name) => {
+                assert_eq!(s.try_rename(caller, name).await.status, 200);
+                self.becomes(
+                    name,
+                    if name.is_empty() {
+                        Owner::Nobody
+                    } else {
+                        Owner::Person
+                    },
+                );
+            }
+            Step::Around => self.go_around(at).await,
+            Step::Agent(caller, name, harness) => {
+                self.propose(caller, name, harness).await;
+            }
+            Step::Denied(name, harness) => {
+                let id = format!("denied-{at}");
+                s.ingest([
+                    record::rename_call(harness, &id, name),
+                    record::denied(harness, &id),
+                ]);
+            }
+            Step::Asked(caller, name) => {
+                self.say(&format!("Rename this session to {name}"));
+                self.propose_and_retry(caller, name).await;
+            }
+            Step::Insists(name) => self.propose_and_retry(Caller::LEGACY_AGENT, name).await,
+            Step::Throttle => s.api.next(On::transcript(), |mut query| query.throttle(1)),
+        }
+    }
+
+    fn open(&mut self) {
+        if !std::mem::replace(&mut self.has_spoken, true) {
+            self.session.ingest([self.opening.record()]);
+            self.awaits_a_message = false;
+        }
+    }
+
+    fn say(&mut self, message: &str) {
+        self.session.user_says(message);
+        self.awaits_a_message = false;
+    }
+
+    fn becomes(&mut self, name: &str, owner: Owner) {
+        (self.name, self.owner) = (name.trim().to_owned(), owner);
+        self.awaits_a_message = self.is_guarded;
+    }
+
+    fn owner_of_the_title(&self) -> Owner {
+        if self.opening == Opening::CutAway {
+            Owner::Unknowable
+        } else {
+            Owner::Nobody
+        }
+    }
+
+    fn protects_from(&self, name: &str) -> bool {
+        self.is_guarded && self.owner != Owner::Nobody && name != self.name
+    }
+
+    async fn auto_title(&mut self, caller: Caller, lag: f64) {
+        let title = self.opening.title();
+        let reply = self.session.try_rename(caller, &title).await;
+        if !self.protects_from(title.trim()) {
+            assert_eq!(reply.status, 200, "{reply:?}");
+            if !self.is_guarded || self.owner == Owner::Nobody {
+                let is_marked = caller == Caller::AUTO_TITLE;
+                self.becomes(
+                    &title,
+                    if is_marked {
+                        Owner::Nobody
+                    } else {
+                        self.owner_of_the_title()
+                    },
+                );
+            }
+        }
+        wait(lag).await;
+        self.open();
+    }
+
+    /// A native API keeps even a name that the transcript would call automatic.
+    async fn go_around(&mut self, at: usize) {
+        let name = format!("Around {at}");
+        if self.is_guarded && self.is_all_native {
+            self.open();
+            self.say(&name);
+            let api = self.session.api.replica(Kind::Native);
+            let direct = Session::behind(api.clone(), &api, SESSION);
+            direct.try_rename(Caller::BROWSER, &name).await;
+        } else {
+            self.session.api.write_around(SESSION, &name);
+        }
+        self.becomes(&name, Owner::Person);
+        self.awaits_a_message = false;
+    }
+
+    /// An agent's call, made again after each 503. Gives the refusal, if there is one.
+    async fn propose(&mut self, agent: Caller, name: &str, harness: Harness) -> Option<Reply> {
+        let reply = self.call(agent, harness, json!({"name": name})).await;
+        if self.owner == Owner::Unknowable && reply.status == 200 && name != self.name {
+            self.owner = Owner::Nobody;
+        }
+        if self.protects_from(name) {
+            assert_eq!(reply.status, 409, "{reply:?}");
+            assert!(
+                self.owner == Owner::Person || !reply.credits_a_person(),
+                "{reply:?}"
+            );
+            return Some(reply);
+        }
+        assert_eq!(reply.status, 200, "{reply:?}");
+        if !self.is_guarded || self.owner == Owner::Nobody {
+            self.becomes(name, Owner::Nobody);
+        }
+        None
+    }
+
+    async fn propose_and_retry(&mut self, agent: Caller, name: &str) {
+        let Some(refusal) = self.propose(agent, name, Harness::Pi).await else {
+            return;
+        };
+        let (current, revision) = refusal.pair();
+        let arguments = match agent {
+            Caller::AGENT => {
+                json!({"name": name, "replacing_name": current, "replacing_revision": revision})
+            }
+            _ => json!({"name": name, "description": refusal.marker()}),
+        };
+        let retry = self.call(agent, Harness::Pi, arguments).await;
+        assert_eq!(
+            retry.status,
+            if self.awaits_a_message { 409 } else { 200 },
+            "{retry:?}"
+        );
+        if !self.awaits_a_message {
+            self.becomes(name, Owner::Person);
+        }
+    }
+
+    async fn call(&self, agent: Caller, harness: Harness, arguments: Value) -> Reply {
+        loop {
+            wait(1.0).await;
+            let reply = self
+                .session
+                .call_tool(agent, harness, arguments.clone())
+                .await;
+            if reply.code().as_deref() != Some("transcript_unavailable") {
+                return reply;
+            }
+        }
+    }
+}
+
 async fn keeps_persons_names_and_lets_agents_name(
+    opening: Opening,
     before: Vec<Step>,
     after: Vec<Step>,
     kinds: Vec<Kind>,
 ) {
-    let fleet = Fleet::new(kinds);
-    let title: String = MESSAGE.chars().take(60).collect();
-    assert!(title.ends_with(' '));
-    let (mut stored, mut persons, mut spoken) = (String::new(), false, false);
+    let (rig, s) = Rig::start();
+    let mut model = Model {
+        session: s.direct(),
+        opening,
+        is_guarded: false,
+        is_all_native: !kinds.contains(&Kind::Legacy),
+        has_spoken: false,
+        name: String::new(),
+        owner: Owner::Nobody,
+        awaits_a_message: false,
+    };
+    // Each of the gateway's calls may reach another kind of replica.
+    let (api, kinds) = (
+        rig.api.clone(),
+        Arc::new(Mutex::new(kinds.into_iter().cycle())),
+    );
+    let replicas = service_fn(move |request| {
+        api.replica(kinds.lock().unwrap().next().unwrap())
+            .oneshot(request)
+    });
+    let guarded = Session::behind(rig.gateway.layer.layer(replicas), &rig.api, SESSION);
 
     for (at, step) in before.iter().chain(&after).enumerate() {
-        let guarded = at >= before.len();
-        let send = async |request: Request| match guarded {
-            true => fleet.send(request).await,
-            false => Reply::read(fleet.api.clone().oneshot(request).await.unwrap())
-                .await
-                .unwrap(),
-        };
-        let call_tool = async |request: Request, name: &str, harness| {
-            let id = format!("call-{at}");
-            fleet
-                .api
-                .ingest(SESSION, [record::rename_call(harness, &id, name)]);
-            let reply = send(request).await;
-            let result = if reply.status == 200 {
-                record::tool_success(&id)
-            } else {
-                record::tool_failure(&id, &reply.text())
-            };
-            fleet.api.ingest(SESSION, [result]);
-            reply
-        };
-        if !matches!(step, Step::Person(..) | Step::Around) && !std::mem::replace(&mut spoken, true)
-        {
-            fleet.api.ingest(SESSION, [record::user_message(MESSAGE)]);
+        if at == before.len() {
+            (model.session, model.is_guarded) = (guarded.clone(), true);
         }
-
-        let (name, reply) = match *step {
-            Step::Message { fills } => {
-                if fills && fleet.api.name(SESSION).is_none() {
-                    fleet.api.heartbeat(SESSION, MESSAGE);
-                    stored = title.trim().to_owned();
-                }
-                continue;
-            }
-            Step::Around => {
-                (stored, persons) = (format!("Around {at}"), true);
-                fleet.api.write_around(SESSION, &stored);
-                continue;
-            }
-            Step::Person(caller, name) => {
-                assert_eq!(send(caller.rename(SESSION, name)).await.status, 200);
-                (stored, persons) = (name.to_owned(), !name.is_empty());
-                assert_eq!(fleet.name(), stored);
-                continue;
-            }
-            Step::AutoTitle(caller) => (title.trim(), send(caller.rename(SESSION, &title)).await),
-            Step::Agent(caller, name, harness) => (
-                name,
-                call_tool(caller.rename(SESSION, name), name, harness).await,
-            ),
-            Step::Asked(name) => (
-                name,
-                call_tool(Caller::AGENT.rename(SESSION, name), name, Harness::Pi).await,
-            ),
-        };
-
-        let refused = guarded && persons && name != stored;
-        assert_eq!(
-            reply.status,
-            if refused { 409 } else { 200 },
-            "step {at}: {reply:?}"
-        );
-        if !refused {
-            persons &= guarded;
-            stored = name.to_owned();
-        } else if let Step::Asked(name) = *step {
-            let retry = call_tool(
-                Caller::AGENT.replace(SESSION, name, &reply.pair()),
-                name,
-                Harness::Pi,
-            )
-            .await;
-            assert_eq!(retry.status, 200, "step {at}: {retry:?}");
-            stored = name.to_owned();
-        }
-        assert_eq!(fleet.name(), stored, "step {at}");
+        model.play(*step, at).await;
+        // Time for a repair, and for the next step to be clearly later than this one.
+        wait(40.0).await;
+        assert_eq!(s.name().trim(), model.name, "step {at}");
     }
 }
 
@@ -273,10 +472,11 @@ proptest! {
 
     #[test]
     fn no_mix_of_callers_and_replicas_loses_a_name_or_blocks_the_agent(
+        opening in select(&Opening::ALL[..]),
         before in steps(false),
         after in steps(true),
-        kinds in prop::collection::vec(select(&[Kind::Legacy, Kind::Native][..]), 1..12),
+        kinds in prop::collection::vec(select(&[Kind::Legacy, Kind::Native][..]), 1..6),
     ) {
-        paused(keeps_persons_names_and_lets_agents_name(before, after, kinds));
+        paused(keeps_persons_names_and_lets_agents_name(opening, before, after, kinds));
     }
 }

@@ -113,6 +113,11 @@ impl Reply {
         self.json()["detail"]["code"].as_str().map(str::to_owned)
     }
 
+    /// Whether the answer tells the model that a person chose the name.
+    pub fn credits_a_person(&self) -> bool {
+        self.text().contains("a person named it")
+    }
+
     /// The marker in a refusal. Panics if there is none.
     #[track_caller]
     pub fn marker(&self) -> String {

@@ -8,6 +8,7 @@ mod clock;
 mod gateway;
 pub mod record;
 pub mod redis;
+pub mod session;
 pub mod standin;
 pub mod tls;
 mod wait;

@@ -1,0 +1,16 @@
+//! Scripted stories of the layer, under paused time so that slow ones cost nothing.
+
+mod api_calls;
+mod crowds;
+mod embedding;
+mod evidence;
+mod lapsed_locks;
+mod late_titles;
+mod log;
+mod marker;
+mod native;
+mod refusals;
+pub(crate) mod rig;
+mod slow_api;
+mod standalone;
+mod watching;
