@@ -117,6 +117,7 @@ impl Problem {
     }
 
     /// The API changed nothing, because it never got the request.
+    #[cfg(feature = "proxy")]
     pub(crate) fn api_unreachable() -> Self {
         Self::temporary(
             StatusCode::BAD_GATEWAY,

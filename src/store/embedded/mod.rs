@@ -52,6 +52,7 @@ impl Embedded {
     }
 
     /// Reads the whole file, and fails if any of it is damaged. Blocks on the disk.
+    #[cfg(feature = "cli")]
     pub(crate) fn verify(&self) -> Result<(), Error> {
         self.file.verify()
     }

@@ -3,6 +3,7 @@
 //! The script makes at most one write, so a server that is full or read-only changes nothing.
 
 mod connection;
+#[cfg(feature = "cli")]
 mod health;
 mod link;
 mod scan;
@@ -20,6 +21,7 @@ use futures_util::stream::BoxStream;
 use redis::{Cmd, ErrorKind, Pipeline, Script, ServerErrorKind};
 
 use self::connection::{Dialer, Request};
+#[cfg(feature = "cli")]
 pub(crate) use self::health::Health;
 use self::link::Links;
 pub use self::url::{InvalidRedisUrl, RedisUrl};
