@@ -1,39 +1,42 @@
 use std::process::Stdio;
 
-use nameguard::naming::trim;
 use serde_json::{Value, json};
 use testkit::redis::{Cluster, Redis};
 use testkit::standin::{On, Project};
-use testkit::{Caller, eventually};
+use testkit::{Caller, eventually, record};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::postgres::Postgres;
-use crate::support::{Ran, Stack, ledger, memory, nameguard, plant, redis_store, run, spawn};
+use crate::support::{AUDIT, Ran, Stack, memory, nameguard, plant, run, spawn, stored};
 
 const SOURCE: &str = "ag.name.source";
 const REVISION: &str = "ag.name.rev";
 
-fn row_id(number: usize) -> String {
-    format!("00000000-0000-4000-8000-{number:012}")
-}
-
-fn row(id: &str, session: &str, name: &str) -> Value {
-    json!({"project_id": Project::A.id(), "id": id, "session_id": session, "name": name})
-}
-
-/// Gives each name a record in Redis and a row in Postgres, as session 0, 1 and so on.
-async fn fill(url: &str, postgres: &Postgres, names: &[String]) {
-    let (store, mut rows) = (redis_store(url), Vec::new());
-    for (number, name) in names.iter().enumerate() {
-        plant(
-            &store,
-            &number.to_string(),
-            &ledger(&row_id(number), trim(name)),
-        )
+/// Copies the API's rows to Postgres.
+async fn copy_rows(stack: &Stack, postgres: &Postgres, sessions: &[&str]) {
+    let row = |session: &&str| {
+        let row = stack.api.row(session).unwrap();
+        json!({"project_id": Project::A.id(), "id": row.id, "session_id": session, "name": row.name})
+    };
+    postgres
+        .insert(&sessions.iter().map(row).collect::<Vec<_>>())
         .await;
-        rows.push(row(&row_id(number), &number.to_string(), name));
+}
+
+/// Has a person give each name, as session 0, 1 and so on, with a row in Postgres that is untrimmed.
+async fn fill(url: &str, postgres: &Postgres, names: &[String]) {
+    let stack = Stack::on_redis(url.into()).await;
+    let sessions: Vec<_> = (0..names.len()).map(|number| number.to_string()).collect();
+    for (session, name) in sessions.iter().zip(names) {
+        stack.rename(Caller::BROWSER, session, name).await;
+        stack.api.write_around(session, name);
     }
-    postgres.insert(&rows).await;
+    copy_rows(
+        &stack,
+        postgres,
+        &sessions.iter().map(String::as_str).collect::<Vec<_>>(),
+    )
+    .await;
 }
 
 async fn export(url: &str) -> Ran {
@@ -68,9 +71,12 @@ async fn protected_names_are_stamped_where_the_row_still_has_them() {
         .await
         .pair();
 
-    let sessions = persons.into_iter().chain(["agents", "unproven", "found"]);
-    let rows = sessions.map(|session| row(&stack.api.row(session).unwrap().id, session, "Q3 plan"));
-    postgres.insert(&rows.collect::<Vec<_>>()).await;
+    copy_rows(
+        &stack,
+        &postgres,
+        &[&persons[..], &["agents", "unproven", "found"]].concat(),
+    )
+    .await;
     let changes = r#"
         UPDATE session_streams SET tags = '{"team": "red", "ag.name.rev": 7}' WHERE session_id = 'tagged';
         UPDATE session_streams SET tags = '{"ag.name.rev": 9000000000000}' WHERE session_id = 'ahead';
@@ -102,6 +108,65 @@ async fn protected_names_are_stamped_where_the_row_still_has_them() {
 }
 
 #[tokio::test]
+async fn after_an_audit_every_persons_name_is_stamped_and_no_automatic_one() {
+    let (stack, postgres) = tokio::join!(Stack::embedded(), Postgres::start());
+    stack.name_sessions_before_the_gateway();
+    let sessions = ["title", "agent", "person", "killed", "silent", "unnamed"];
+    copy_rows(&stack, &postgres, &sessions).await;
+    let hand_over = async || {
+        postgres
+            .psql(&stack.run(&["export"]).await.exits(0).out)
+            .await
+            .exits(0)
+    };
+    hand_over().await.says(&format!("{}|5|0", Project::A.id()));
+
+    stack.run(&AUDIT).await.exits(0);
+    hand_over().await.says(&format!("{}|0|1", Project::A.id()));
+    assert_eq!(stamped(&postgres).await, ["killed", "person", "silent"]);
+}
+
+#[tokio::test]
+async fn a_stamp_is_lifted_only_where_the_gateway_left_it() {
+    let (stack, postgres) = tokio::join!(Stack::embedded(), Postgres::start());
+    // A browser's title passes for a person's until its message is recorded.
+    for session in ["sent", "renamed"] {
+        stack.rename(Caller::LEGACY_BROWSER, session, "Hello").await;
+    }
+    stack.api.write_around("exported", "Hello");
+    stack.run(&AUDIT).await.exits(0);
+    stack.api.write_around("agentas", "Hello");
+    stack.rename(Caller::AGENT, "agents", "Hello").await;
+    let sessions = ["sent", "renamed", "exported", "agentas", "agents"];
+    copy_rows(&stack, &postgres, &sessions).await;
+    postgres
+        .psql(&stack.run(&["export"]).await.out)
+        .await
+        .exits(0);
+    let changes = r#"
+        UPDATE session_streams SET tags = '{"ag.name.source": "manual", "ag.name.rev": 2, "team": "red"}'
+            WHERE session_id <> 'exported';
+        UPDATE session_streams SET name = 'Mine' WHERE session_id = 'renamed';"#;
+    postgres.psql(changes).await.omits("ERROR");
+    assert_eq!(stamped(&postgres).await.len(), sessions.len());
+
+    for session in sessions {
+        stack.api.ingest(session, [record::user_message("Hello")]);
+        stack.api.heartbeat(session, "Hello");
+    }
+    stack.run(&AUDIT).await.exits(0).says("5 automatic");
+    postgres
+        .psql(&stack.run(&["export"]).await.out)
+        .await
+        .exits(0);
+    assert_eq!(stamped(&postgres).await, ["agentas", "agents", "renamed"]);
+    assert_eq!(
+        postgres.tags().await["sent"],
+        json!({REVISION: 2, "team": "red"})
+    );
+}
+
+#[tokio::test]
 async fn any_name_stays_text_and_matches_its_untrimmed_row() {
     let (redis, postgres) = tokio::join!(Redis::start(), Postgres::start());
     let hostile = [
@@ -114,7 +179,7 @@ async fn any_name_stays_text_and_matches_its_untrimmed_row() {
         "\u{feff}unstripped\u{200b}",
     ];
     let spaces: String = ('\0'..=char::MAX)
-        .filter(|it| trim(it.encode_utf8(&mut [0; 4])).is_empty())
+        .filter(|it| it.is_whitespace() || ('\u{1c}'..='\u{1f}').contains(it))
         .collect();
     let mut names = hostile.map(str::to_owned).to_vec();
     names.extend([format!("{spaces}padded{spaces}"), "long ".repeat(13_000)]);
@@ -147,9 +212,15 @@ async fn a_script_that_was_cut_short_fails_and_stamps_nothing() {
 async fn what_cannot_be_covered_fails_both_programs_and_the_rest_is_stamped() {
     let (redis, postgres) = tokio::join!(Redis::start(), Postgres::start());
     fill(&redis.url(), &postgres, &["One".into()]).await;
-    let store = redis_store(&redis.url());
-    plant(&store, "damaged", b"1{").await;
-    plant(&store, "odd\u{1b}", &ledger("\\.\n\\echo escaped", "Two")).await;
+    plant(&redis.url(), "damaged", b"1{").await;
+    let mut odd = stored(&redis.url(), "0").await.to_vec();
+    let (id, text) = (Project::A.id(), b"\n\\.\n\\echo escaped\n");
+    let at = odd
+        .windows(id.len())
+        .position(|it| it == id.as_bytes())
+        .unwrap();
+    odd[at..at + text.len()].copy_from_slice(text);
+    plant(&redis.url(), "odd\u{1b}", &odd).await;
 
     let ran = export(&redis.url())
         .await
@@ -211,12 +282,8 @@ async fn every_shard_of_a_cluster_is_read_or_reported() {
 async fn memory_does_not_grow_with_the_store() {
     const SESSIONS: usize = 50_000;
     let redis = Redis::start_with(&["--appendonly", "no"]).await;
-    plant(
-        &redis_store(&redis.url()),
-        "0",
-        &ledger(&row_id(0), &"x".repeat(400)),
-    )
-    .await;
+    let stack = Stack::on_redis(redis.url()).await;
+    stack.rename(Caller::BROWSER, "0", &"x".repeat(400)).await;
     for first in (1..SESSIONS).step_by(10_000) {
         let copy =
             "for n = ARGV[1], ARGV[1] + 9999 do redis.call('COPY', KEYS[1], KEYS[1] .. n) end";

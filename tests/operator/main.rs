@@ -1,8 +1,11 @@
 //! What an operator does with the built binary and the files in `config/`.
 
 mod admin;
+mod audit;
+mod backup;
 mod check;
 mod export;
+mod format1;
 mod logs;
 mod monitoring;
 mod postgres;

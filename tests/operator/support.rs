@@ -1,17 +1,18 @@
 //! Running programs, and a gateway with all that it needs.
 
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
 use std::{env, fmt};
 
-use nameguard::naming::{Ledger, Record, Source};
-use nameguard::store::{self, Bid, Commit, Store};
+use bytes::Bytes;
+use nameguard::store::{self, Change, Store};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
-use testkit::standin::{Project, Server, StandIn};
+use testkit::record::{self, Harness};
+use testkit::standin::{Project, Role, Server, StandIn};
 use testkit::{Caller, Gateway, patiently};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStderr, Command};
@@ -19,6 +20,7 @@ use tokio::process::{Child, ChildStderr, Command};
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_nameguard");
 pub(crate) const FREE_PORTS: [&str; 4] =
     ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"];
+pub(crate) const AUDIT: [&str; 3] = ["audit", "--rate", "10000"];
 
 /// The binary, with none of this process's own settings.
 pub(crate) fn nameguard(args: &[&str]) -> Command {
@@ -68,6 +70,12 @@ pub(crate) struct Ran {
 }
 
 impl Ran {
+    /// Its output, as JSON Lines.
+    pub(crate) fn lines(&self) -> Vec<Value> {
+        let lines = self.out.lines().map(serde_json::from_str);
+        lines.collect::<Result<_, _>>().unwrap()
+    }
+
     #[track_caller]
     pub(crate) fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "{self}");
@@ -153,37 +161,98 @@ pub(crate) struct Stack {
     pub(crate) server: Server,
     pub(crate) gateway: Gateway,
     store: [String; 2],
-    _folder: Option<TempDir>,
+    _place: Place,
+}
+
+enum Place {
+    Redis(String),
+    Folder(TempDir),
 }
 
 impl Stack {
     pub(crate) async fn embedded() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let store = ["--data-dir".into(), folder.path().display().to_string()];
-        Self::start(store, Some(folder)).await
+        Self::in_folder(tempfile::tempdir().unwrap()).await
+    }
+
+    pub(crate) async fn in_folder(folder: TempDir) -> Self {
+        Self::start(Place::Folder(folder), "enforce").await
     }
 
     pub(crate) async fn on_redis(url: String) -> Self {
-        Self::start(["--redis".into(), url], None).await
+        Self::start(Place::Redis(url), "enforce").await
     }
 
-    async fn start(store: [String; 2], folder: Option<TempDir>) -> Self {
+    pub(crate) async fn observing() -> Self {
+        Self::start(Place::Folder(tempfile::tempdir().unwrap()), "observe").await
+    }
+
+    async fn start(place: Place, mode: &str) -> Self {
+        let store = match &place {
+            Place::Redis(url) => ["--redis".into(), url.clone()],
+            Place::Folder(folder) => ["--data-dir".into(), folder.path().display().to_string()],
+        };
         let api = StandIn::legacy();
         let server = api.serve();
-        let gateway =
-            Gateway::start(BINARY, ["--upstream", &server.url(), &store[0], &store[1]]).await;
+        let args = [
+            "--upstream",
+            &server.url(),
+            "--mode",
+            mode,
+            &store[0],
+            &store[1],
+        ];
+        let gateway = Gateway::start(BINARY, args).await;
         Self {
             api,
             server,
             gateway,
             store,
-            _folder: folder,
+            _place: place,
         }
     }
 
-    /// Runs a command on the gateway's store.
+    pub(crate) fn folder(&self) -> &Path {
+        Path::new(&self.store[1])
+    }
+
+    /// A command on the gateway's store and API, with an editor's key of project A.
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = nameguard(args);
+        command
+            .args(&self.store)
+            .env("NAMEGUARD_UPSTREAM", self.server.url())
+            .env("AGENTA_API_KEY", Project::A.token(Role::Editor));
+        command
+    }
+
     pub(crate) async fn run(&self, args: &[&str]) -> Ran {
-        run(nameguard(args).args(&self.store)).await
+        run(&mut self.command(args)).await
+    }
+
+    pub(crate) async fn inspect(&self, session: &str) -> Value {
+        let ran = self.run(&["inspect", session, "--json"]).await;
+        serde_json::from_str(&ran.exits(0).out).unwrap()
+    }
+
+    /// Makes a session of each kind, whose id says what it is. `silent` has no transcript.
+    pub(crate) fn name_sessions_before_the_gateway(&self) {
+        for session in ["title", "agent", "person", "killed"] {
+            self.api.heartbeat(session, "Plan the launch");
+            self.api
+                .ingest(session, [record::user_message("Plan the launch")]);
+        }
+        self.agent_goes_round("agent", "Launch");
+        for session in ["person", "killed", "silent"] {
+            self.api.write_around(session, "Q3 plan");
+        }
+        self.api.kill("killed");
+        self.api.heartbeat("unnamed", "");
+    }
+
+    pub(crate) fn agent_goes_round(&self, session: &str, name: &str) {
+        self.api.write_around(session, name);
+        self.api
+            .ingest(session, record::rename(Harness::Pi, name, name));
     }
 
     pub(crate) async fn rename(&self, caller: Caller, session: &str, name: &str) {
@@ -192,59 +261,31 @@ impl Stack {
     }
 }
 
-pub(crate) fn redis_store(url: &str) -> store::Redis {
+/// These fields of each object in an array.
+pub(crate) fn fields<const N: usize>(objects: &Value, keys: [&str; N]) -> Value {
+    let pick = |object: &Value| Value::from_iter(keys.map(|key| object[key].clone()));
+    objects.as_array().unwrap().iter().map(pick).collect()
+}
+
+fn redis_store(url: &str) -> store::Redis {
     store::Redis::new(url.parse().unwrap()).unwrap()
 }
 
-/// A ledger with a person's name for a row of project A.
-pub(crate) fn ledger(row: &str, name: &str) -> Vec<u8> {
-    let record = Record {
-        row: row.into(),
-        name: name.into(),
-        source: Source::Person,
-        ..Record::default()
+pub(crate) async fn stored(url: &str, session: &str) -> Bytes {
+    redis_store(url).load(session).await.unwrap().bytes
+}
+
+/// Stores these bytes for a session that has none.
+pub(crate) async fn plant(url: &str, session: &str, bytes: &[u8]) {
+    let change = Change {
+        expected: &[],
+        bytes,
+        keep_for: None,
     };
-    Ledger {
-        records: [(Project::A.id().to_string(), record)].into(),
-        ..Ledger::default()
-    }
-    .encode()
-}
-
-/// Takes the session's lease under token 1.
-pub(crate) async fn hold(store: &dyn Store, session: &str, term: Duration, note: &[u8]) {
-    let bid = Bid {
-        token: 1,
-        term,
-        force: false,
-        note,
-    };
-    store
-        .acquire(session, bid)
-        .await
-        .unwrap()
-        .expect("a free lease");
-}
-
-/// Whether the holder of token 1 could still commit.
-pub(crate) async fn release(store: &dyn Store, session: &str, ledger: &[u8]) -> bool {
-    store
-        .commit(
-            session,
-            Commit {
-                token: 1,
-                ledger,
-                keep_for: None,
-                renew: None,
-            },
-        )
-        .await
-        .unwrap()
-}
-
-pub(crate) async fn plant(store: &dyn Store, session: &str, ledger: &[u8]) {
-    hold(store, session, Duration::from_secs(60), &[]).await;
-    assert!(release(store, session, ledger).await);
+    assert_eq!(
+        redis_store(url).replace(session, change).await.unwrap(),
+        None
+    );
 }
 
 /// An address that nothing listens on.

@@ -10,6 +10,7 @@ use crate::naming::{Answer, Entry, Journal, Proof, Timestamp, Writer};
 pub(super) struct Event<'a> {
     pub(super) project_id: &'a str,
     pub(super) entry: u64,
+    /// When it landed, or else when it was sent.
     pub(super) at: String,
     /// `None` once it has been erased, or where the release before kept only a digest.
     pub(super) name: Option<&'a str>,
@@ -35,7 +36,7 @@ pub(super) fn of(journal: &Journal, now: Timestamp) -> impl Iterator<Item = Even
         Event {
             project_id: &journal.project,
             entry: entry.number(),
-            at: utc(entry.began),
+            at: utc(entry.landed().unwrap_or(entry.began)),
             name: entry.known_name(),
             who: who(entry),
             user_id: entry.user,

@@ -86,11 +86,12 @@ impl Operator {
                 open = load().await?;
                 self.rename(&api, &mut open, lost).await
             });
-            repaired
-                .await
-                .map_err(anyhow::Error::from)
-                .context("cannot put its name back")?;
-            audited.is_repaired = true;
+            let repaired = repaired.await.map_err(anyhow::Error::from);
+            // A person may have renamed it meanwhile.
+            audited.lost = repaired
+                .context("cannot put its name back")?
+                .map(|(_, name)| name);
+            audited.is_repaired = audited.lost.is_some();
         }
         audited.journal = open.journal;
         Ok(audited)
