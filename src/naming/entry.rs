@@ -19,7 +19,7 @@ pub(crate) struct Entry {
     pub(crate) writer: Writer,
     /// What has been learned about that since.
     pub(crate) proof: Option<Proof>,
-    /// The entry of the person who authorized it.
+    /// The entry of the person who authorized it. For a voided found name, the one that explains it.
     pub(crate) replaces: Option<u64>,
     /// Whether `observe` mode let it through where the rule might not have.
     pub(crate) observed: bool,
@@ -96,7 +96,7 @@ pub(crate) enum Answer {
     Seen(Timestamp),
     /// The API had acknowledged it by this time.
     Landed(Timestamp),
-    /// It was never sent, or the API turned it down.
+    /// It was never sent, or the API turned it down. For a found name: another entry explains it.
     Rejected,
 }
 
@@ -182,6 +182,7 @@ impl Entry {
         }
         self.answer = self.answer.or(other.answer);
         self.proof = self.proof.max(other.proof);
+        self.replaces = self.replaces.or(other.replaces);
         self.user = self.user.or(other.user);
         self.stamps |= other.stamps;
     }

@@ -22,6 +22,7 @@ impl Journal {
                     added.push(entry.clone());
                 }
             }
+            journal.follow_voided_entries();
             journal.add(added, Some(other), now);
         });
     }
@@ -76,30 +77,46 @@ impl Journal {
         }
     }
 
-    /// Replaces each found entry with the write that turns out to explain it.
+    /// Voids each found entry that an earlier one, or a write, turns out to explain. It stays in the
+    /// journal, so that another copy cannot bring it back.
     fn explain_found_names(&mut self, was_unknown: impl Fn(u64, u64) -> bool) {
-        let is_open = |it: &&Entry| it.writer == Writer::Found && it.proof != Some(Proof::Stamped);
-        let found: Vec<Entry> = self.entries.iter().filter(is_open).cloned().collect();
+        let is_open = |it: &&Entry| {
+            it.writer == Writer::Found && it.landed().is_some() && it.proof != Some(Proof::Stamped)
+        };
+        let mut found: Vec<Entry> = self.entries.iter().filter(is_open).cloned().collect();
+        found.sort_by_key(|it| (it.began, it.id));
         for found in found {
             let seen = found.landed().unwrap_or_default();
-            let earlier = (self.current()).filter(|it| it.id != found.id && it.began <= seen);
+            let earlier = self.current().filter(|it| match it.writer {
+                Writer::Found => (it.began, it.id) < (found.began, found.id),
+                _ => it.began <= seen,
+            });
             let write = candidates(earlier, Default::default())
-                .filter(|it| it.writer != Writer::Found && it.has_name(&found.name))
-                .filter(|it| was_unknown(found.id, it.id))
-                .max_by_key(|it| it.landed().is_some());
+                .filter(|it| it.has_name(&found.name) && was_unknown(found.id, it.id))
+                .max_by_key(|it| (it.landed().is_some(), it.writer != Writer::Found));
             let Some(write) = write.map(|it| it.id) else {
                 continue;
             };
-            self.entries.retain(|entry| entry.id != found.id);
             for entry in &mut self.entries {
                 if entry.id == write {
                     entry.see(&found.name, seen);
-                } else if entry.replaces == Some(found.id) {
-                    entry.replaces = Some(write);
+                } else if entry.id == found.id {
+                    (entry.answer, entry.replaces) = (Answer::Rejected, Some(write));
                 }
             }
-            if self.last_read.showed == Some(found.id) {
-                self.last_read.showed = Some(write);
+        }
+        self.follow_voided_entries();
+    }
+
+    /// Whatever names a voided entry, in any copy, now names the one that explains it.
+    fn follow_voided_entries(&mut self) {
+        for at in 0..self.entries.len() {
+            let void = &self.entries[at];
+            if void.writer == Writer::Found && void.answer == Answer::Rejected {
+                let (id, explanation) = (Some(void.id), void.replaces);
+                let links = self.entries.iter_mut().map(|entry| &mut entry.replaces);
+                let links = links.chain([&mut self.last_read.showed]);
+                (links.filter(|link| **link == id)).for_each(|link| *link = explanation);
             }
         }
     }

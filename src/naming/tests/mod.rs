@@ -1,5 +1,6 @@
 //! Journals, told as stories.
 
+mod copies;
 mod journal;
 mod provenance;
 mod stored;

@@ -1,0 +1,60 @@
+//! Copies of a journal that met late, and writes that share a name.
+
+use super::Story;
+use crate::naming::Writer::{Agent, Person, PutBack};
+
+/// A copy that has learned nothing yet, at the same time as this one.
+fn blank(other: &Story) -> Story {
+    Story {
+        now: other.now,
+        ..Story::new()
+    }
+}
+
+#[test]
+fn a_found_name_that_a_write_explains_does_not_come_back_with_an_old_copy() {
+    let mut unstored = Story::new();
+    let late = unstored.send(Person, "Late");
+    (0..25).for_each(|_| _ = unstored.write(Person, "Mine"));
+    unstored.acknowledge(late);
+    let mut finder = blank(&unstored);
+    finder.read("Late");
+
+    let mut store = finder.clone();
+    store.journal.merge(&unstored.journal, store.now);
+    // This makes the late write history, and drops it.
+    store.write(PutBack, "Mine");
+    store.send(Agent, "Mine");
+    store.journal.merge(&finder.journal, store.now);
+    assert_eq!(store.rightful(), ("Mine", true));
+}
+
+#[test]
+fn a_read_of_a_voided_name_counts_for_the_write_that_explains_it() {
+    let mut unstored = Story::new();
+    unstored.send(Agent, "Late");
+    let mut finder = blank(&unstored);
+    let mine = finder.send(Person, "Mine");
+    finder.read("Late");
+    let mut store = finder.clone();
+    store.journal.merge(&unstored.journal, store.now);
+    finder.acknowledge(mine);
+    finder.read("Late");
+
+    store.journal.merge(&finder.journal, finder.now);
+    assert_eq!(store.candidates(), ["Late"]);
+}
+
+#[test]
+fn a_name_that_two_reads_found_is_one_entry_and_no_sign_of_a_write_on_its_way() {
+    let mut store = Story::new();
+    store.read("Title");
+    let mut other = blank(&store);
+    store.send(Agent, "Title");
+    other.now = store.now;
+    other.read("Title");
+
+    store.journal.merge(&other.journal, other.now);
+    assert_eq!(store.candidates(), ["Title", "Title"]);
+    assert_eq!(store.journal.unanswered().count(), 1);
+}
