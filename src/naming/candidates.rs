@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Answer, Author, Entry};
+use super::entry::{Answer, Author, Entry, Writer};
 use super::time::Timestamp;
 
 /// How long a write with no answer is expected. A person's is kept briefly, since the same name
@@ -28,12 +28,21 @@ pub(super) fn candidates<'a>(
 ) -> impl DoubleEndedIterator<Item = &'a Entry> + Clone {
     let landed = entries.clone().filter(|entry| entry.landed().is_some());
     let overwritten = landed.map(|entry| entry.began).max().unwrap_or_default();
+    let is_expected = move |entry: &Entry| entry.expires() >= overwritten.max(read.began);
+    // What was seen may have been another write of the same name, so that this one is still to land.
+    let all = entries.clone();
+    let is_in_doubt = move |entry: &Entry, seen| {
+        let overlaps = |it: &Entry| it.began <= seen && it.landed() >= Some(entry.began);
+        let is_double = |it: &Entry| it.id != entry.id && it.name == entry.name && overlaps(it);
+        entry.writer != Writer::Found && all.clone().any(is_double)
+    };
     entries.filter(move |entry| match entry.answer {
         Answer::Rejected => false,
+        Answer::Seen(at) if is_expected(entry) && is_in_doubt(entry, at) => true,
         Answer::Seen(at) | Answer::Landed(at) => {
             at >= overwritten && (at >= read.began || read.showed == Some(entry.id))
         }
-        Answer::Awaited(_) | Answer::Missing => entry.expires() >= overwritten.max(read.began),
+        Answer::Awaited(_) | Answer::Missing => is_expected(entry),
     })
 }
 

@@ -58,3 +58,17 @@ fn a_name_that_two_reads_found_is_one_entry_and_no_sign_of_a_write_on_its_way() 
     assert_eq!(store.candidates(), ["Title", "Title"]);
     assert_eq!(store.journal.unanswered().count(), 1);
 }
+
+#[test]
+fn a_name_in_the_row_does_not_settle_a_write_if_another_of_that_name_may_have_put_it_there() {
+    let mut story = Story::new();
+    let slow = story.send(Agent, "Late");
+    story.send(Agent, "Late");
+    story.write(Person, "Mine");
+    story.read("Late");
+    story.acknowledge(slow);
+    story.write(PutBack, "Mine");
+
+    story.read("Late");
+    assert_eq!(story.rightful(), ("Mine", true));
+}
