@@ -143,13 +143,21 @@ impl Journal {
         });
     }
 
-    /// Makes a change, and moves the revision if the rightful name changes with it.
+    /// Makes a change, and moves the revision if the rightful name changes with it, or turns out to
+    /// have been another for a time.
     pub(super) fn revise(&mut self, change: impl FnOnce(&mut Self)) {
         let (name, revision) = (self.rightful().name().to_owned(), self.revision);
+        let renames = |journal: &Self| {
+            let is_rename = |it: &&Entry| it.author() != Author::Automatic && it.name != name;
+            journal.landed().filter(is_rename).count()
+        };
+        let earlier_renames = renames(self);
         change(self);
         // An authorized write moved it when it was admitted.
         let is_new = |entry: &Entry| entry.name != name && entry.replaces.is_none();
-        if self.revision == revision && self.rightful().entry.is_some_and(is_new) {
+        let has_changed =
+            self.rightful().entry.is_some_and(is_new) || renames(self) > earlier_renames;
+        if self.revision == revision && has_changed {
             self.revision += 1;
         }
     }

@@ -72,3 +72,15 @@ fn a_name_in_the_row_does_not_settle_a_write_if_another_of_that_name_may_have_pu
     story.read("Late");
     assert_eq!(story.rightful(), ("Mine", true));
 }
+
+#[test]
+fn a_rename_that_was_overtaken_by_the_name_before_it_still_moves_the_revision() {
+    let mut story = Story::new();
+    story.write(Person, "Mine");
+    let revision = story.journal.revision;
+    let other = story.send(Person, "Other");
+    story.write(Person, "Mine");
+    story.acknowledge(other);
+    assert_eq!(story.rightful(), ("Mine", true));
+    assert!(story.journal.revision > revision);
+}
