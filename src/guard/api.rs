@@ -228,6 +228,7 @@ impl Reply {
         Sent {
             entry,
             row: self.row.as_ref().map(|row| row.id.clone()),
+            replaced: None,
             began,
             answered: Instant::now(),
         }

@@ -41,8 +41,19 @@ pub(super) struct Sent {
     pub(super) entry: Entry,
     /// The id of the row in the API's answer.
     pub(super) row: Option<String>,
+    /// The row as its sender read it, if it was sent without the lock.
+    pub(super) replaced: Option<Row>,
     pub(super) began: Instant,
     pub(super) answered: Instant,
+}
+
+impl Sent {
+    fn file(&self, journal: &mut Journal, dated: Entry, now: Timestamp) {
+        if let Some(replaced) = &self.replaced {
+            journal.inherit(replaced, dated.began);
+        }
+        journal.record(&dated, self.row.as_deref(), now);
+    }
 }
 
 #[derive(Clone)]
@@ -171,11 +182,7 @@ impl OpenJournal {
     pub(super) async fn finish(&mut self, sent: &Sent) -> Result<(), StoreFailure> {
         loop {
             let mut next = self.journal.clone();
-            next.record(
-                &self.date(sent, self.by_now()),
-                sent.row.as_deref(),
-                self.now(),
-            );
+            sent.file(&mut next, self.date(sent, self.by_now()), self.now());
             if self.store(Some(next)).await? {
                 return Ok(());
             }
@@ -185,7 +192,8 @@ impl OpenJournal {
     /// Takes in a write that the store did not hear of at the time.
     pub(super) fn recall(&mut self, sent: &Sent) {
         let entry = self.date(sent, self.clock.latest(sent.answered));
-        self.journal.record(&entry, sent.row.as_deref(), self.now());
+        let now = self.now();
+        sent.file(&mut self.journal, entry, now);
     }
 
     /// Stores what has been learned, if anything. False if the journal had changed.

@@ -18,6 +18,10 @@ impl Timestamp {
         self + Duration::from_micros(1)
     }
 
+    pub(super) fn just_before(self) -> Self {
+        self - Duration::from_micros(1)
+    }
+
     /// Zero if `later` is not later.
     pub(crate) fn until(self, later: Self) -> Duration {
         Duration::from_micros(later.0.saturating_sub(self.0))

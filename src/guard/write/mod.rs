@@ -19,7 +19,7 @@ use super::state::Guard;
 use super::storage::StoreFailure;
 use super::telemetry;
 use crate::agenta::{Problem, Rename};
-use crate::naming::{Author, Entry, Timestamp};
+use crate::naming::{Author, Entry, Row, Timestamp};
 
 pub(super) struct Write {
     guard: Arc<Guard>,
@@ -31,6 +31,7 @@ pub(super) struct Write {
     pub(super) ticket: Arc<Ticket>,
     report: Report,
     started: Instant,
+    first_read: Option<Row>,
     /// The entries that the transcript has been asked about, this one included.
     asked_about: Vec<u64>,
     /// When the transcript shows that the person last wrote, once it has been asked that.
@@ -77,6 +78,7 @@ impl Write {
             ticket: Arc::new(ticket),
             report,
             started: Instant::now(),
+            first_read: None,
             asked_about: Vec::new(),
             last_message: None,
         }

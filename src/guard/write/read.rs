@@ -28,6 +28,7 @@ impl Write {
             None => {
                 let began = Instant::now();
                 let row = self.read().await?;
+                self.first_read = Some(row.clone());
                 let is_believed = false;
                 (
                     row.project.clone(),

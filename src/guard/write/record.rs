@@ -29,11 +29,12 @@ impl Write {
                 // Nothing had named the project, or the credential has come to stand for another.
                 self.hand_over(None, self.withdrawn());
                 self.report.project = Some(row.project.clone());
-                (self.entry.began, lock) = (Timestamp::default(), None);
+                (self.entry.began, self.first_read, lock) = (Timestamp::default(), None, None);
             }
         }
         self.entry.stamps = self.stamps();
-        let sent = reply.account_of(self.entry.clone(), began);
+        let mut sent = reply.account_of(self.entry.clone(), began);
+        sent.replaced = self.first_read.take().filter(|_| lock.is_none());
         self.entry.answer = sent.entry.answer;
         if self.entry.answer == Answer::Rejected && self.withdrawn().is_none() {
             return None;
@@ -79,6 +80,7 @@ impl Write {
             Sent {
                 entry,
                 row,
+                replaced: None,
                 began,
                 answered,
             }

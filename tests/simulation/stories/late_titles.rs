@@ -1,5 +1,7 @@
 //! A legacy browser's auto-title, which looks like a person's rename until its message is recorded.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use serde_json::Value;
 use testkit::session::{Session, assert_problem};
 use testkit::standin::{Held, On, Route, Transcripts};
@@ -218,4 +220,15 @@ async fn a_session_with_no_protected_name_leaves_the_store_in_time() {
     wait(31.0 * 24.0 * 3600.0).await;
     assert!(rig.store.bytes().is_empty());
     s.rename(AGENT, "The agent's").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_title_sent_in_an_outage_gives_way_to_the_name_that_its_read_showed() {
+    let (rig, s) = Rig::start();
+    rig.api.write_around(SESSION, "From before");
+    rig.store.is_down.store(true, SeqCst);
+    assert_eq!(s.try_rename(BROWSER, FIRST_MESSAGE).await.status, 200);
+    s.user_says(FIRST_MESSAGE);
+    rig.store.is_down.store(false, SeqCst);
+    s.regains("From before").await;
 }
