@@ -4,8 +4,8 @@ use std::pin::pin;
 
 use tokio::time::{Instant, timeout};
 
-use super::Write;
 use super::lock::Lock;
+use super::{Stop, Write};
 use crate::agenta::Problem;
 use crate::guard::api::{CALLERS_PATIENCE, Reply};
 use crate::guard::open::OpenJournal;
@@ -81,13 +81,20 @@ impl Write {
         if !(self.can_be_stopped() && (is_refused || reply.row.is_some())) {
             return None;
         }
+        let name = self.entry.name.clone();
         let has_lost = |journal: &Journal| {
             let rightful = journal.rightful();
-            rightful.is_protected() && (is_refused || rightful.name() != self.entry.name)
+            rightful.is_protected() && (is_refused || rightful.name() != name)
         };
         if has_lost(&open.journal) && open.journal.is_contested() {
             // Failing that, the watcher does it.
             let _ = Box::pin(repair(&self.guard, &self.api, open)).await;
+        }
+        // What overtook it may prove to be an auto-title.
+        if has_lost(&open.journal)
+            && let Err(Stop::Answer(outcome)) = self.ask(open, false).await
+        {
+            return Some(outcome);
         }
         if !has_lost(&open.journal) {
             // Such a stamp is of a write that the next read will account for.

@@ -90,6 +90,8 @@ impl Write {
             {
                 return Err(failure.into());
             }
+            // Other writes may have come meanwhile.
+            self.ask(open, false).await?;
         }
 
         let (verdict, rightful) = (self.verdict(&open.journal), open.journal.rightful());
@@ -113,7 +115,11 @@ impl Write {
     }
 
     /// Asks the transcript what this write has not asked it yet.
-    async fn ask(&mut self, open: &mut OpenJournal, about_marker: bool) -> Result<(), Stop> {
+    pub(super) async fn ask(
+        &mut self,
+        open: &mut OpenJournal,
+        about_marker: bool,
+    ) -> Result<(), Stop> {
         let about_marker = about_marker && self.last_message.is_none();
         let mut questions = open.journal.questions();
         questions.retain(|question| !self.asked_about.contains(&question.id));

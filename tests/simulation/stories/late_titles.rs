@@ -232,3 +232,18 @@ async fn a_title_sent_in_an_outage_gives_way_to_the_name_that_its_read_showed() 
     rig.store.is_down.store(false, SeqCst);
     s.regains("From before").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_a_title_overtook_is_not_refused_for_want_of_the_transcript() {
+    let (rig, s) = Rig::start();
+    s.user_says(FIRST_MESSAGE);
+    let _failing = rig.api.every(On::transcript(), |mut call| call.fail(502));
+    let hold = rig.api.hold(On::rename("Stalled"));
+    let overtake = async {
+        let stalled = hold.arrived().await;
+        assert_eq!(s.try_rename(BROWSER, FIRST_MESSAGE).await.status, 200);
+        stalled.release();
+    };
+    let (reply, ()) = tokio::join!(s.try_rename(AGENT, "Stalled"), overtake);
+    assert_eq!(reply.code().as_deref(), Some("transcript_unavailable"));
+}
