@@ -2,9 +2,10 @@
 //!
 //! `NAMEGUARD_TEST_SEEDS=0..100000` runs other seeds, and `NAMEGUARD_TEST_SEEDS=42..43` replays one.
 
-mod check;
+#[path = "../stores/contract.rs"]
+mod contract;
 mod corners;
-mod history;
+mod link;
 mod memory;
 mod model;
 mod scenario;
@@ -15,8 +16,16 @@ mod world;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use testkit::checker::Finding;
+
+use self::world::Outcome;
+
 const SESSION: &str = "s1";
 const FIRST_MESSAGE: &str = "Plan the third quarter";
+
+/// Of every hundred seeds, how many may meet a limit, and how many must have a name to keep.
+const MOST_EXCUSED: usize = 5;
+const FEWEST_KEPT: usize = 60;
 
 /// Runs a future alone, on a clock that jumps ahead whenever nothing else can happen.
 fn paused<T>(future: impl Future<Output = T>) -> T {
@@ -27,10 +36,10 @@ fn paused<T>(future: impl Future<Output = T>) -> T {
     runtime.unwrap().block_on(future)
 }
 
-fn simulate(seed: u64) -> history::History {
-    // The guard draws its tokens from this thread's generator too.
+fn simulate(seed: u64, takes_notes: bool) -> Outcome {
+    // The guard draws its ids from this thread's generator too.
     fastrand::seed(seed);
-    paused(scenario::play())
+    paused(scenario::play(takes_notes))
 }
 
 fn seeds() -> Range<u64> {
@@ -41,31 +50,48 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_promises_hold_through_delays_crashes_and_store_loss() {
-    let mut tally = BTreeMap::new();
-    let mut broken = Vec::new();
+    let mut findings = BTreeMap::<_, Vec<_>>::new();
     for seed in seeds() {
-        let history = simulate(seed);
-        let finding = check::check(&history);
-        *tally.entry(finding).or_insert(0) += 1;
-        if let check::Finding::Broken(promise) = finding {
-            if broken.is_empty() {
-                println!("seed {seed}: {promise}\n{history}");
-            }
-            broken.push((seed, promise));
-        }
+        let outcome = simulate(seed, false);
+        let finding = outcome.checker().judge();
+        let length = outcome.history.writes.len();
+        findings.entry(finding).or_default().push((length, seed));
     }
-    println!("{tally:#?}");
-    assert!(
-        broken.is_empty(),
-        "{} seeds broke a promise: {:#?}",
-        broken.len(),
-        &broken[..broken.len().min(20)]
-    );
+    for (finding, found) in &mut findings {
+        found.sort();
+        let shortest: Vec<_> = found.iter().take(8).map(|(_, seed)| seed).collect();
+        println!("{:7} {finding:?}, shortest in {shortest:?}", found.len());
+    }
+
+    let (worst, found) = findings.last_key_value().expect("a seed");
+    let is_broken = matches!(worst, Finding::Violation(_));
+    if is_broken || seeds().count() == 1 {
+        let seed = found[0].1;
+        println!("\nSeed {seed}: {worst:?}\n{}", simulate(seed, true));
+    }
+    assert!(!is_broken, "a promise was broken");
+
+    let share = |counts: fn(&Finding) -> bool| {
+        let found = findings.iter().filter(|(finding, _)| counts(finding));
+        100 * found.map(|(_, found)| found.len()).sum::<usize>() / seeds().count()
+    };
+    if seeds().count() >= 1000 {
+        let excused = share(|finding| matches!(finding, Finding::Limit(_)));
+        assert!(excused < MOST_EXCUSED, "{excused}% met a limit");
+        let kept = share(|finding| *finding == Finding::Kept);
+        assert!(kept >= FEWEST_KEPT, "only {kept}% kept a name");
+    }
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    for seed in 0..20 {
-        assert_eq!(simulate(seed).to_string(), simulate(seed).to_string());
+    for seed in 0..50 {
+        let [first, second] = [seed; 2].map(|seed| simulate(seed, true).to_string());
+        assert_eq!(first, second);
     }
+}
+
+#[test]
+fn the_fake_store_keeps_the_contract_of_the_real_ones() {
+    paused(async { contract::keeps_the_contract(&memory::Memory::default()).await });
 }

@@ -73,7 +73,9 @@ impl Store for Memory {
         if change.bytes.is_empty() {
             data.remove(session);
         } else {
-            let expiry = change.keep_for.map(|life| Instant::now() + life);
+            let expiry = change
+                .keep_for
+                .and_then(|life| Instant::now().checked_add(life));
             data.insert(
                 session.into(),
                 (Bytes::copy_from_slice(change.bytes), expiry),

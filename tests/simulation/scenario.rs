@@ -3,188 +3,229 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
+use testkit::checker::{Author, Probe, REPAIR_TIME, Refusal};
 use testkit::record::{self, Harness};
-use testkit::standin::{On, Project, StandIn};
-use testkit::{Caller, Reply, Scheme};
+use testkit::standin::{Project, Role};
+use testkit::{Caller, Scheme};
 use tokio::time::sleep;
 
-use crate::history::{History, Intent, Pair};
-use crate::weather::{Weather, chance, delay, up_to};
-use crate::world::World;
+use crate::weather::{STALL, Service, Weather, chance, delay, pick, up_to};
+use crate::world::{Outcome, World};
 use crate::{FIRST_MESSAGE, SESSION};
 
-pub(crate) async fn play() -> History {
-    let world = World::new(StandIn::legacy());
-    let to_world = world.clone();
-    let _faults = world.api.every(On::any(), move |held| {
-        drop(tokio::spawn(to_world.clone().serve(held)))
-    });
+const SECOND: Duration = Duration::from_secs(1);
+const PEOPLE: [Caller; 3] = [Caller::BROWSER, Caller::LEGACY_BROWSER, Caller::PYTHON];
+const AGENTS: [Caller; 2] = [Caller::AGENT, Caller::LEGACY_AGENT];
 
-    world
-        .api
-        .ingest(SESSION, [record::user_message(FIRST_MESSAGE)]);
-    match fastrand::u8(..4) {
-        0 => world.api.heartbeat(SESSION, FIRST_MESSAGE),
-        1 => {
-            world.api.write_around(SESSION, "Inherited");
-            world.state().history.inherited = Some("Inherited".into());
-        }
-        _ => {}
-    }
+pub(crate) async fn play(takes_notes: bool) -> Outcome {
+    let world = World::new(takes_notes);
+    let stage = Stage {
+        world: &world,
+        service: None,
+    };
+    stage.open().await;
 
     let weather = Weather::random();
+    world.note(|| format!("{weather:.2?}"));
     world.state().weather = weather;
-    world.state().history.weather = weather;
-    let span = Duration::from_millis(fastrand::choice([20, 4_000, 15_000, 30_000]).unwrap());
-    join_all((0..fastrand::usize(2..8)).map(|actor| act(&world, actor, up_to(span)))).await;
+    let span = Duration::from_millis(pick([20, 4_000, 15_000, 30_000]));
+    join_all((0..fastrand::usize(2..8)).map(|actor| stage.act(actor, up_to(span)))).await;
     sleep(delay(0.8)).await;
 
-    calm(&world).await;
-    aftermath(&world).await;
+    world.state().weather = Weather::default();
+    let busy_until = world.state().busy_until;
+    sleep(busy_until.saturating_sub(world.now()) + REPAIR_TIME).await;
+
+    // Strangers whom the API keeps waiting must not hold up anyone else.
+    let stalled = stage.served(Service::STALLED);
+    let strangers = join_all((0..pick([0, 0, 0, 4])).map(|_| stalled.stranger()));
+    join(strangers, stage.aftermath()).await;
     world.finish()
 }
 
-async fn act(world: &Arc<World>, actor: usize, after: Duration) {
-    sleep(after).await;
-    let name = format!("Agent {actor}");
-    match fastrand::u8(..11) {
-        0..4 => {
-            let caller =
-                fastrand::choice([Caller::BROWSER, Caller::LEGACY_BROWSER, Caller::PYTHON])
-                    .unwrap();
-            // Now and then a person goes back to an earlier name.
-            person(
-                world,
-                caller,
-                &format!("Person {}", if chance(0.2) { 0 } else { actor }),
-            )
-            .await;
+#[derive(Clone, Copy)]
+struct Stage<'a> {
+    world: &'a Arc<World>,
+    /// How the API serves these callers, if not by the weather.
+    service: Option<Service>,
+}
+
+impl Stage<'_> {
+    fn served(self, service: Service) -> Self {
+        Self {
+            service: Some(service),
+            ..self
         }
-        4 => {
-            let caller = fastrand::choice([Caller::AUTO_TITLE, Caller::LEGACY_BROWSER]).unwrap();
-            world
-                .rename(
-                    Intent::Unasked,
-                    FIRST_MESSAGE,
-                    caller.rename(SESSION, FIRST_MESSAGE),
-                )
+    }
+
+    /// The session's past.
+    async fn open(self) {
+        let world = self.world;
+        let is_new = chance(0.2);
+        let lateness = if is_new { up_to(STALL) } else { Duration::ZERO };
+        world.say(FIRST_MESSAGE, (!chance(0.02)).then_some(lateness));
+        match fastrand::u8(..4) {
+            0 => world.api.heartbeat(SESSION, FIRST_MESSAGE),
+            1 => world.go_around("Inherited"),
+            _ => {}
+        }
+        if !is_new {
+            self.burst(0, pick([0, 0, 0, 0, 0, 0, 1, 1, 2, 2, 3, 18]))
                 .await;
+            sleep(30 * SECOND).await;
         }
-        5..8 => drop(
-            agent(
-                world,
-                fastrand::choice([Caller::AGENT, Caller::LEGACY_AGENT]).unwrap(),
-                &name,
-                None,
-            )
-            .await,
-        ),
-        8 => {
-            let callers = [
-                Caller::AGENT.with(Scheme::Anonymous),
-                Caller::PYTHON.with(Scheme::Anonymous),
-                Caller::BROWSER.of(Project::B),
-            ];
-            let request = fastrand::choice(callers)
-                .unwrap()
-                .rename(SESSION, "Bystander");
-            world.rename(Intent::Bystander, "Bystander", request).await;
-        }
-        _ => {
-            if let Some(pair) = pair_in(agent(world, Caller::AGENT, &name, None).await) {
-                let ask = async |copy| {
-                    sleep(delay(0.5)).await;
-                    agent(
-                        world,
-                        Caller::AGENT,
-                        &format!("Asked {actor}.{copy}"),
-                        Some(pair.clone()),
-                    )
+    }
+
+    async fn act(self, actor: usize, after: Duration) {
+        sleep(after).await;
+        match fastrand::u8(..100) {
+            0..36 => self.person(actor + 1).await,
+            36..40 => {
+                self.rename(Author::Automatic, Caller::AUTO_TITLE, FIRST_MESSAGE)
                     .await
-                };
-                join_all((0..fastrand::u8(1..3)).map(ask)).await;
+            }
+            40..48 => {
+                self.rename(Author::LegacyTitle, Caller::LEGACY_BROWSER, FIRST_MESSAGE)
+                    .await
+            }
+            48..70 => drop(self.agent(actor + 1).await),
+            70..88 => self.asked(actor + 1).await,
+            88..92 => self.world.go_around(&format!("Around {actor}")),
+            92..95 => self.stranger().await,
+            95..98 => {
+                let neighbour = Caller::BROWSER.of(Project::B);
+                self.rename(Author::Neighbour, neighbour, "Next door").await;
+            }
+            _ => {
+                // Prompt, so that the journal folds while other writes are still on their way.
+                let prompt = self.served(Service::default());
+                prompt
+                    .burst(100 * (actor + 1), fastrand::usize(22..30))
+                    .await;
             }
         }
     }
-}
 
-/// Ends the faults, lets what is on its way land, and allows five seconds for repairs.
-async fn calm(world: &Arc<World>) {
-    world.state().weather = Weather::default();
-    let busy_until = world.state().busy_until;
-    sleep(busy_until.saturating_sub(world.now()) + Duration::from_secs(5)).await;
-    world.log("calm".into());
-    let history = &mut world.state().history;
-    history.stormy_ops = history.ops.len();
-    history.name_in_the_calm = world.api.name(SESSION);
-}
-
-async fn aftermath(world: &Arc<World>) {
-    let refusal = agent(world, Caller::AGENT, "Stale", None).await;
-    {
-        let state = &mut *world.state();
-        state.history.name_after_next_write = world.api.name(SESSION);
-        state.history.landings = state.landings.clone();
-    }
-    if let Some(pair) = pair_in(refusal) {
-        agent(world, Caller::AGENT, "Asked at last", Some(pair)).await;
-    }
-
-    // Each authorization that was spent is tried again, over the very name that it was for.
-    let spent = |op: &crate::history::Op| match &op.intent {
-        Intent::Asked(pair) if op.is_acknowledged() => Some(pair.clone()),
-        _ => None,
-    };
-    let spent: Vec<Pair> = world.state().history.ops.iter().filter_map(spent).collect();
-    for pair in spent {
-        person(world, Caller::BROWSER, &pair.0).await;
-        agent(world, Caller::AGENT, "Replayed", Some(pair)).await;
-    }
-}
-
-async fn person(world: &Arc<World>, caller: Caller, name: &str) {
-    world
-        .rename(Intent::Person, name, caller.rename(SESSION, name))
-        .await;
-}
-
-/// Calls the tool, and leaves the call and its result in the transcript as the runner does.
-async fn agent(
-    world: &Arc<World>,
-    caller: Caller,
-    name: &str,
-    pair: Option<Pair>,
-) -> Option<Reply> {
-    world
-        .api
-        .ingest(SESSION, [record::rename_call(Harness::Pi, name, name)]);
-    let reply = match pair {
-        Some(pair) => {
-            world
-                .rename(
-                    Intent::Asked(pair.clone()),
-                    name,
-                    caller.replace(SESSION, name, &pair),
-                )
-                .await
+    async fn burst(self, first: usize, length: usize) {
+        let people = pick([0.05, 0.5, 0.9]);
+        for number in first + 10..first + 10 + length {
+            if chance(people) {
+                self.person(number).await;
+            } else {
+                self.asked(number).await;
+            }
         }
-        None => {
-            world
-                .rename(Intent::Unasked, name, caller.rename(SESSION, name))
-                .await
-        }
-    };
-    let result = match &reply {
-        Some(reply) if reply.status == 200 => record::tool_success(name),
-        failed => record::tool_failure(name, &failed.as_ref().map(Reply::text).unwrap_or_default()),
-    };
-    world.api.ingest(SESSION, [result]);
-    reply
-}
+    }
 
-fn pair_in(reply: Option<Reply>) -> Option<Pair> {
-    reply
-        .filter(|reply| reply.status == 409)
-        .map(|refusal| refusal.pair())
+    /// Now and then a person clears the name, or types one that the session may have had.
+    async fn person(self, number: usize) {
+        let own = format!("Person {number}");
+        let (caller, name) = match fastrand::u8(..100) {
+            0..10 => (pick(PEOPLE), ""),
+            10..28 => (pick(PEOPLE), "Person 1"),
+            28..34 => (pick(PEOPLE), "Agent 1"),
+            34..37 => (Caller::BROWSER, FIRST_MESSAGE),
+            _ => (pick(PEOPLE), &*own),
+        };
+        self.rename(Author::Person, caller, name).await;
+    }
+
+    async fn agent(self, number: usize) -> usize {
+        let own = format!("Agent {number}");
+        let name = match fastrand::u8(..100) {
+            0..12 => "Person 1",
+            12..27 => "Agent 1",
+            _ => &own,
+        };
+        self.call_tool(Author::Automatic, pick(AGENTS), name).await
+    }
+
+    /// An agent that is refused tries again, once or twice at a time, mostly after being asked to.
+    async fn asked(self, number: usize) {
+        let refused = self.agent(number).await;
+        if self.refusal(refused).is_none() {
+            return;
+        }
+        let stalls = if self.service.is_some() { 0.0 } else { 0.5 };
+        if chance(0.7) {
+            self.world.say("Rename it, please", Some(Duration::ZERO));
+            sleep(SECOND / 3).await;
+        }
+        let retry = async |copy| {
+            sleep(delay(stalls)).await;
+            self.retry(refused, &format!("Asked {number}.{copy}")).await;
+        };
+        join_all((0..fastrand::u8(1..3)).map(retry)).await;
+    }
+
+    async fn stranger(self) {
+        let caller = pick([Caller::AGENT, Caller::PYTHON, Caller::LEGACY_BROWSER]);
+        let caller = pick([caller.with(Scheme::Anonymous), caller.role(Role::Expired)]);
+        self.rename(Author::Stranger, caller, "Stranger").await;
+    }
+
+    async fn aftermath(self) {
+        let world = self.world;
+        let name = || world.api.name(SESSION).unwrap_or_default();
+        sleep(SECOND / 10).await;
+        let (at, before) = (world.now(), name());
+        let probe = self
+            .call_tool(Author::Automatic, pick(AGENTS), "Stale")
+            .await;
+        world.history(|history| {
+            let after = name();
+            history.probe = Probe { at, before, after };
+            history.prompt = Some(3 * SECOND);
+        });
+        let ask = async || {
+            world.say("Rename it now", Some(Duration::ZERO));
+            sleep(SECOND).await;
+        };
+        if self.refusal(probe).is_some() {
+            ask().await;
+            self.retry(probe, "Asked at last").await;
+        }
+
+        // An old authorization is tried again, over the very name that it was for.
+        let refusals: Vec<_> = (0..=probe)
+            .filter_map(|it| Some((it, self.refusal(it)?)))
+            .collect();
+        if let Some((refused, refusal)) = fastrand::choice(refusals) {
+            self.rename(Author::Person, Caller::BROWSER, &refusal.name)
+                .await;
+            ask().await;
+            self.retry(refused, "Replayed").await;
+        }
+    }
+
+    async fn retry(self, refused: usize, name: &str) {
+        let caller = match self.refusal(refused).and_then(|refusal| refusal.marker) {
+            Some(_) => Caller::LEGACY_AGENT,
+            None => Caller::AGENT,
+        };
+        self.call_tool(Author::Asked(refused), caller, name).await;
+    }
+
+    /// Renames, and leaves the call and its result in the transcript as the runner does.
+    async fn call_tool(self, author: Author, caller: Caller, name: &str) -> usize {
+        let world = self.world;
+        let id = format!("call-{}", world.history(|history| history.writes.len()));
+        world.record(record::rename_call(Harness::Pi, &id, name));
+        let (write, reply) = world.rename(author, caller, name, self.service).await;
+        world.record(match reply {
+            Some(reply) => record::answered(Harness::Pi, &id, &reply),
+            None => record::tool_failure(&id, "direct tool call failed: fetch failed"),
+        });
+        write
+    }
+
+    async fn rename(self, author: Author, caller: Caller, name: &str) {
+        self.world.rename(author, caller, name, self.service).await;
+    }
+
+    fn refusal(self, write: usize) -> Option<Refusal> {
+        self.world
+            .history(|history| history.writes[write].refusal().cloned())
+    }
 }

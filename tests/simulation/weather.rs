@@ -2,48 +2,82 @@
 
 use std::time::Duration;
 
-/// The longest that anything stalls. The real API was seen to commit 12 s after a hang-up.
-pub(crate) const LONGEST_STALL: Duration = Duration::from_secs(12);
-/// The most that two gateways' clocks differ by.
-pub(crate) const SKEW: Duration = Duration::from_millis(50);
+/// The real API was seen to commit 12 s after a hang-up.
+pub(crate) const STALL: Duration = Duration::from_secs(12);
+/// Longer than a caller waits.
+const LONG_STALL: Duration = Duration::from_secs(40);
 
 /// Chances, for each call.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Weather {
-    pub(crate) write_stalls: f32,
-    pub(crate) write_fails: f32,
-    pub(crate) read_stalls: f32,
-    pub(crate) read_fails: f32,
-    pub(crate) store_stalls: f32,
-    pub(crate) store_fails: f32,
-    pub(crate) store_loses: f32,
+    pub(crate) writes: Service,
+    pub(crate) reads: Service,
+    pub(crate) store: Service,
+    pub(crate) throttles: f32,
+    pub(crate) expiries: f32,
+    pub(crate) late_records: f32,
+    pub(crate) losses: f32,
     pub(crate) crashes: f32,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Service {
+    /// What every call takes.
+    slowness: Duration,
+    stalls: f32,
+    pub(crate) fails: f32,
 }
 
 impl Weather {
     pub(crate) fn random() -> Self {
-        let sometimes = |often: f32, most: f32| {
-            if chance(often) {
-                most * fastrand::f32()
-            } else {
-                0.0
-            }
-        };
+        let sometimes = |often, most: f32| f32::from(chance(often)) * most * fastrand::f32();
         Self {
-            write_stalls: sometimes(0.9, 0.7),
-            write_fails: sometimes(0.6, 0.5),
-            read_stalls: sometimes(0.3, 0.2),
-            read_fails: sometimes(0.3, 0.2),
-            store_stalls: sometimes(0.25, 0.1),
-            store_fails: sometimes(0.25, 0.1),
-            store_loses: sometimes(0.25, 0.02),
-            crashes: sometimes(0.5, 0.1),
+            writes: Service {
+                slowness: Duration::from_secs_f32(sometimes(0.1, 14.0)),
+                stalls: sometimes(0.9, 0.7),
+                fails: sometimes(0.6, 0.5),
+            },
+            reads: Service {
+                slowness: Duration::from_secs_f32(sometimes(0.15, 4.8)),
+                stalls: sometimes(0.3, 0.2),
+                fails: sometimes(0.3, 0.2),
+            },
+            store: Service {
+                slowness: Duration::ZERO,
+                stalls: sometimes(0.25, 0.05),
+                fails: sometimes(0.25, 0.1),
+            },
+            throttles: sometimes(0.15, 0.3),
+            expiries: sometimes(0.15, 0.1),
+            late_records: sometimes(0.25, 0.5),
+            losses: sometimes(0.25, 0.02),
+            crashes: sometimes(0.4, 0.03),
         }
+    }
+}
+
+impl Service {
+    pub(crate) const STALLED: Self = Self {
+        slowness: STALL,
+        stalls: 0.0,
+        fails: 0.0,
+    };
+
+    /// How long a call takes to have its effect, and how much longer to be answered.
+    pub(crate) fn delays(self) -> (Duration, Duration) {
+        let slowness = Duration::from_millis(self.slowness.as_millis() as u64);
+        let early = up_to(slowness);
+        let late = slowness - early;
+        (early + delay(self.stalls), late + delay(self.stalls / 3.0))
     }
 }
 
 pub(crate) fn chance(of: f32) -> bool {
     fastrand::f32() < of
+}
+
+pub(crate) fn pick<T, const N: usize>(choices: [T; N]) -> T {
+    fastrand::choice(choices).unwrap()
 }
 
 pub(crate) fn up_to(most: Duration) -> Duration {
@@ -52,10 +86,10 @@ pub(crate) fn up_to(most: Duration) -> Duration {
 
 /// A few milliseconds, or by chance a stall.
 pub(crate) fn delay(stalls: f32) -> Duration {
-    Duration::from_millis(1)
-        + up_to(if chance(stalls) {
-            LONGEST_STALL
-        } else {
-            Duration::from_millis(4)
-        })
+    let most = match chance(stalls) {
+        true if chance(0.05) => LONG_STALL,
+        true => STALL,
+        false => Duration::from_millis(4),
+    };
+    Duration::from_millis(1) + up_to(most)
 }

@@ -1,55 +1,101 @@
-//! Gateways, with every call that they make to the API and the store exposed to the weather.
+//! Gateways, the API and the store, and the history of what they were asked.
 
+use std::collections::VecDeque;
+use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
-use async_trait::async_trait;
-use bytes::Bytes;
-use futures_util::stream::BoxStream;
-use http::Request;
-use http_body_util::Full;
 use nameguard::NameGuardLayer;
-use nameguard::naming::Ledger;
-use nameguard::store::{Bid, Commit, Error, Grant, Snapshot, Store};
-use testkit::Reply;
-use testkit::standin::{Held, Route, StandIn};
-use tokio::time::{Instant, sleep};
+use serde_json::Value;
+use testkit::checker::{Author, Checker, History, Message, Timeline, Trouble, Write};
+use testkit::standin::StandIn;
+use testkit::{Caller, Reply, record};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tower::{Layer, ServiceExt, service_fn};
 
 use crate::SESSION;
-use crate::history::{History, Intent, Loss, Op};
+use crate::link::Link;
 use crate::memory::{Data, Memory};
-use crate::weather::{SKEW, Weather, chance, delay, up_to};
+use crate::weather::{Service, Weather, chance, delay, pick, up_to};
+
+const HOUR: Duration = Duration::from_secs(3600);
+const RECORD_LAG: Duration = Duration::from_millis(280);
+/// Only strangers call this gateway, so it must never call the store.
+const STRANGERS_GATEWAY: usize = 0;
 
 pub(crate) struct World {
     pub(crate) api: StandIn,
+    pub(crate) store: Memory,
     started: Instant,
-    store: Memory,
+    /// The transcript's time at the start.
+    epoch: SystemTime,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub(crate) history: History,
+    pub(crate) outcome: Outcome,
     pub(crate) weather: Weather,
-    pub(crate) landings: Vec<(String, usize)>,
-    /// Every gateway that was ever started. The last three that have not crashed are running.
-    gateways: Vec<NameGuardLayer>,
-    store_down_until: Duration,
-    backups: Vec<(Duration, Data)>,
+    /// For each write, its caller, and how the API serves it if not by the weather.
+    pub(crate) callers: Vec<(Caller, Option<Service>)>,
     /// When the last call that is still on its way will have taken effect and been answered.
     pub(crate) busy_until: Duration,
+    pub(crate) store_down_until: Duration,
+    pub(crate) backups: Vec<(Duration, Data)>,
+    /// Every gateway that was ever started, and whether it has crashed.
+    gateways: Vec<(NameGuardLayer, CancellationToken)>,
+    /// Each credential that was ever issued, by the caller that it is for.
+    credentials: Vec<Option<String>>,
+    /// Records on their way to the transcript, and when they get there.
+    records: VecDeque<(Duration, Value)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub(crate) history: History,
+    pub(crate) timeline: Timeline,
+    /// Reads and store calls, for whoever replays a seed.
+    notes: Option<Vec<(Duration, String)>>,
+}
+
+impl Outcome {
+    pub(crate) fn checker(&self) -> Checker<'_> {
+        Checker {
+            history: &self.history,
+            timeline: &self.timeline,
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let notes = self.notes.as_deref().unwrap_or_default();
+        f.write_str(&self.checker().explain(notes))
+    }
 }
 
 impl World {
-    pub(crate) fn new(api: StandIn) -> Arc<Self> {
+    pub(crate) fn new(takes_notes: bool) -> Arc<Self> {
+        // Some time from 2020 to 2040, whatever the machine's clock says.
+        let store_time = SystemTime::UNIX_EPOCH + 50 * 8766 * HOUR + up_to(20 * 8766 * HOUR);
+        let mut state = State::default();
+        let mut epoch = store_time;
+        if chance(0.15) {
+            epoch = pick([store_time - HOUR, store_time + HOUR]);
+            let timeline = &mut state.outcome.timeline;
+            timeline.add(Trouble::WrongClock, Duration::ZERO, Duration::MAX);
+        }
+        state.outcome.notes = takes_notes.then(Vec::new);
         let world = Arc::new(Self {
-            api,
+            api: StandIn::legacy(),
+            store: Memory::starting_at(store_time),
             started: Instant::now(),
-            store: Memory::default(),
-            state: Mutex::default(),
+            epoch,
+            state: Mutex::new(state),
         });
-        (0..3).for_each(|_| world.start_gateway());
+        world.api.stop_logging();
+        (0..4).for_each(|_| world.start_gateway());
         world
     }
 
@@ -57,352 +103,152 @@ impl World {
         self.state.lock().unwrap()
     }
 
+    pub(crate) fn history<T>(&self, act: impl FnOnce(&mut History) -> T) -> T {
+        act(&mut self.state().outcome.history)
+    }
+
     pub(crate) fn now(&self) -> Duration {
         self.started.elapsed()
     }
 
     /// Ends the run. The gateways hold the world, so they must go for it to be freed.
-    pub(crate) fn finish(&self) -> History {
-        std::mem::take(&mut *self.state()).history
+    pub(crate) fn finish(&self) -> Outcome {
+        std::mem::take(&mut *self.state()).outcome
     }
 
-    pub(crate) fn log(&self, what: String) {
-        self.state().history.log.push((self.now(), what));
+    pub(crate) fn note(&self, what: impl FnOnce() -> String) {
+        if let Some(notes) = &mut self.state().outcome.notes {
+            notes.push((self.now(), what()));
+        }
     }
 
-    fn start_gateway(self: &Arc<Self>) {
-        let link = Link {
-            world: self.clone(),
-            gateway: self.state().gateways.len(),
-        };
-        let epoch = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000) + up_to(SKEW);
-        let started = self.started;
-        let layer = NameGuardLayer::builder(Arc::new(link))
-            .clock(move || epoch + started.elapsed())
-            .build();
-        self.state().gateways.push(layer);
+    pub(crate) fn suffer(&self, trouble: Trouble, from: Duration, to: Duration) {
+        self.state().outcome.timeline.add(trouble, from, to);
+        self.is_busy_until(to);
+    }
+
+    pub(crate) fn is_busy_until(&self, time: Duration) {
+        let busy_until = &mut self.state().busy_until;
+        *busy_until = time.max(*busy_until);
     }
 
     /// Sends a rename through any running gateway. There is no answer if that crashes.
     pub(crate) async fn rename(
         self: &Arc<Self>,
-        intent: Intent,
+        author: Author,
+        caller: Caller,
         name: &str,
-        mut request: Request<Full<Bytes>>,
-    ) -> Option<Reply> {
-        let (op, link, layer) = {
-            let state = &mut *self.state();
-            let running = (0..state.gateways.len())
-                .filter(|gateway| !state.history.crashed.contains(gateway));
-            let gateway = fastrand::choice(running.collect::<Vec<_>>()).unwrap();
-            let (name, invoked) = (name.to_owned(), self.now());
-            let op = Op {
-                intent,
-                name,
-                gateway,
-                invoked,
-                sent: None,
-                spent_reading: Duration::ZERO,
-                transcript_failed: false,
-                answer: None,
-            };
-            state.history.log.push((
-                invoked,
-                format!(
-                    "op {} at g{gateway}: {:?} {:?} {}",
-                    state.history.ops.len(),
-                    op.intent,
-                    op.name,
-                    request
-                        .uri()
-                        .query()
-                        .unwrap()
-                        .split('&')
-                        .find(|pair| pair.starts_with("name_source"))
-                        .unwrap_or_default()
-                ),
-            ));
-            state.history.ops.push(op);
-            (
-                state.history.ops.len() - 1,
-                Link {
-                    world: self.clone(),
-                    gateway,
-                },
-                state.gateways[gateway].clone(),
-            )
+        service: Option<Service>,
+    ) -> (usize, Option<Reply>) {
+        let link = self.choose_gateway(author);
+        let credential = self.credential(caller);
+        let caller = caller.refreshed(credential as u64);
+        let write = Write {
+            name: name.into(),
+            author,
+            gateway: link.gateway,
+            credential,
+            sent: self.now(),
+            ..Write::default()
         };
-        request.headers_mut().insert("x-request-id", op.into());
+        let (write, request) = self.history(|history| history.send(write, caller, SESSION));
+        self.state().callers.push((caller, service));
 
-        let to_api = link.clone();
-        let api = service_fn(move |request| {
-            let link = to_api.clone();
-            async move {
-                link.survive().await;
-                let answer = link.world.api.clone().oneshot(request).await;
-                link.survive().await;
-                answer
-            }
-        });
-        let reply = Reply::read(layer.layer(api).oneshot(request).await.unwrap())
+        let (layer, to_api) = (self.state().gateways[link.gateway].0.clone(), link.clone());
+        let gateway = layer.layer(service_fn(move |call| to_api.clone().call_api(call)));
+        let reply = async { Reply::read(gateway.oneshot(request).await.unwrap()).await };
+        let reply = link
+            .crash
+            .run_until_cancelled(reply)
             .await
-            .unwrap();
-        if link.has_crashed() {
-            return None;
-        }
-        self.log(format!(
-            "op {op}: {} {:?} {}",
-            reply.status,
-            reply.verdict(),
-            reply.json()["detail"]["details"]
-        ));
-        self.state().history.ops[op].answer = Some((self.now(), reply.clone()));
+            .map(Result::unwrap);
+        self.history(|history| history.end(write, self.now(), reply.as_ref()));
         // Right after an answer is the worst time to die.
-        (0..3).for_each(|_| link.maybe_crash());
-        Some(reply)
+        (0..8).for_each(|_| link.maybe_crash());
+        (write, reply)
     }
 
-    /// Decides when a call to the API takes effect, and what its caller hears.
-    pub(crate) async fn serve(self: Arc<Self>, mut held: Held) {
-        let call = held.call();
-        let op: usize = call.headers["x-request-id"]
-            .to_str()
-            .unwrap()
-            .parse()
-            .unwrap();
-        let (name, weather) = (call.name(), self.state().weather);
-        let (stalls, fails) = match name {
-            Some(_) => (weather.write_stalls, chance(weather.write_fails)),
-            None => (weather.read_stalls, chance(weather.read_fails)),
+    pub(crate) fn go_around(&self, name: &str) {
+        self.api.write_around(SESSION, name);
+        self.history(|history| history.go_around(name, self.now()));
+        self.state().callers.push((Caller::SCRIPT, None));
+    }
+
+    /// A person's message, whose record takes this much longer than usual, or never arrives.
+    pub(crate) fn say(&self, text: &str, lateness: Option<Duration>) {
+        let message = Message {
+            text: text.into(),
+            sent: self.now(),
+            recorded: lateness.map(|late| self.record_after(late, record::user_message(text))),
         };
-        let (before, after) = (delay(stalls), delay(stalls / 3.0));
-        let what = format!("op {op}: {:?} {name:?}", call.route);
-        {
-            let state = &mut *self.state();
-            state.busy_until = state.busy_until.max(self.now() + before + after);
-            let op = &mut state.history.ops[op];
-            op.transcript_failed |=
-                call.route == Route::Transcript && (fails || before + after > SKEW);
-            op.spent_reading += if name.is_none() {
-                before + after
-            } else {
-                Duration::ZERO
-            };
-            op.sent = op
-                .sent
-                .or((name.as_ref() == Some(&op.name)).then_some((self.now(), op.spent_reading)));
+        self.history(|history| history.messages.push(message));
+    }
+
+    pub(crate) fn record(&self, record: Value) {
+        let lateness = delay(self.state().weather.late_records);
+        self.record_after(lateness, record);
+    }
+
+    /// One worker stores the records, so they keep their order.
+    fn record_after(&self, lateness: Duration, record: Value) -> Duration {
+        let record = record::sent_at(self.epoch + self.now(), record);
+        let previous = self.state().records.back().map(|(at, _)| *at);
+        let at = (self.now() + RECORD_LAG + lateness).max(previous.unwrap_or_default());
+        self.state().records.push_back((at, record));
+        self.is_busy_until(at);
+        at
+    }
+
+    pub(crate) fn deliver_records(&self) {
+        let records = &mut self.state().records;
+        let due = records.partition_point(|(at, _)| *at <= self.now());
+        let due = records.drain(..due).map(|(_, record)| record);
+        self.api.ingest(SESSION, due);
+    }
+
+    /// Callers of one kind share a credential until it expires.
+    fn credential(&self, caller: Caller) -> usize {
+        let owner = Some(format!("{:?}", caller.marked("")));
+        let credentials = &mut self.state().credentials;
+        credentials
+            .iter()
+            .position(|it| *it == owner)
+            .unwrap_or_else(|| {
+                credentials.push(owner);
+                credentials.len() - 1
+            })
+    }
+
+    pub(crate) fn expire_credential_of(&self, write: usize) {
+        let credential = self.history(|history| history.writes[write].credential);
+        if self.state().credentials[credential].take().is_some() {
+            self.api.expire(self.state().callers[write].0);
+            self.suffer(Trouble::Expiry(credential), self.now(), self.now());
         }
-        let fail = |held: &mut Held| {
-            if fastrand::bool() {
-                held.reset()
-            } else {
-                held.fail(502)
-            }
+    }
+
+    pub(crate) fn start_gateway(self: &Arc<Self>) {
+        let crash = CancellationToken::new();
+        let link = Link {
+            world: self.clone(),
+            gateway: self.state().gateways.len(),
+            crash: crash.clone(),
         };
-        let fails_early = fails && fastrand::bool();
-        self.log(format!(
-            "{what} arrives{}",
-            if fails_early { " and fails" } else { "" }
-        ));
-        if fails_early {
-            fail(&mut held);
-        }
-        sleep(before).await;
-        if !(fails && chance(0.2)) {
-            let old_name = self.api.name(SESSION);
-            held.commit();
-            let new_name = self
-                .api
-                .name(SESSION)
-                .filter(|name| Some(name) != old_name.as_ref());
-            self.state()
-                .landings
-                .extend(new_name.map(|name| (name, op)));
-            self.log(format!(
-                "{what} takes effect; the row has {:?}",
-                self.api.name(SESSION)
-            ));
-        }
-        sleep(after).await;
-        if fails {
-            fail(&mut held)
-        } else {
-            held.release()
+        let layer = NameGuardLayer::new(Arc::new(link));
+        self.state().gateways.push((layer, crash));
+    }
+
+    fn choose_gateway(self: &Arc<Self>, author: Author) -> Link {
+        let gateways = &self.state().gateways;
+        let running: Vec<_> = (0..gateways.len())
+            .filter(|&gateway| gateway != STRANGERS_GATEWAY || author == Author::Stranger)
+            .filter(|&gateway| !gateways[gateway].1.is_cancelled())
+            .collect();
+        let gateway = fastrand::choice(running).unwrap();
+        Link {
+            world: self.clone(),
+            gateway,
+            crash: gateways[gateway].1.clone(),
         }
     }
-
-    fn maybe_lose_data(&self) {
-        let (now, state) = (self.now(), &mut *self.state());
-        let data = &mut *self.store.0.lock().unwrap();
-        if state.weather.store_loses == 0.0 {
-            return;
-        }
-        state.backups.push((now, data.clone()));
-        if chance(state.weather.store_loses) {
-            // A flush, or a failover to a replica that is a few writes behind.
-            let backup = state
-                .backups
-                .iter()
-                .rev()
-                .nth(fastrand::usize(1..8))
-                .filter(|_| fastrand::bool());
-            let loss = Loss {
-                at: now,
-                back_to: backup.map(|(at, _)| *at),
-            };
-            *data = backup.map(|(_, data)| data.clone()).unwrap_or_default();
-            state.backups.clear();
-            state.history.losses.push(loss);
-            state.history.log.push((now, format!("{loss:?}")));
-        }
-    }
-}
-
-/// One gateway's way out. Once it has crashed, nothing more passes in either direction.
-#[derive(Clone)]
-struct Link {
-    world: Arc<World>,
-    gateway: usize,
-}
-
-impl Link {
-    fn has_crashed(&self) -> bool {
-        self.world.state().history.crashed.contains(&self.gateway)
-    }
-
-    fn maybe_crash(&self) {
-        if !self.has_crashed() && chance(self.world.state().weather.crashes) {
-            self.world.log(format!("g{} crashes", self.gateway));
-            self.world.state().history.crashed.push(self.gateway);
-            self.world.start_gateway();
-        }
-    }
-
-    async fn survive(&self) {
-        self.maybe_crash();
-        if self.has_crashed() {
-            std::future::pending().await
-        }
-    }
-
-    /// The call runs in a task of its own: like a packet that was sent, it cannot be taken back.
-    async fn call_store<T: Send + 'static>(
-        &self,
-        describe: fn(&T) -> Option<String>,
-        call: impl Future<Output = Result<T, Error>> + Send + 'static,
-    ) -> Result<T, Error> {
-        self.survive().await;
-        let world = &self.world;
-        let (weather, now) = (world.state().weather, world.now());
-        let (before, after) = (
-            delay(weather.store_stalls / 2.0),
-            delay(weather.store_stalls / 2.0),
-        );
-        let (fails, down) = {
-            let mut state = world.state();
-            let fails = chance(weather.store_fails);
-            if fails && chance(0.3) {
-                state.store_down_until = now + delay(1.0);
-            }
-            state.busy_until = state
-                .busy_until
-                .max(now + before + after)
-                .max(state.store_down_until);
-            state.history.store_failed |= fails || before + after > SKEW;
-            (fails, now < state.store_down_until)
-        };
-        let Self { world, gateway } = self.clone();
-        let effect = tokio::spawn(async move {
-            sleep(before).await;
-            world.maybe_lose_data();
-            let result = if down {
-                Err(Error::new("down"))
-            } else {
-                call.await
-            };
-            if let Some(what) = result
-                .as_ref()
-                .map_or(Some("finds the store down".into()), describe)
-            {
-                world.log(format!(
-                    "g{gateway} {what}{}",
-                    if fails { ", and hears nothing" } else { "" }
-                ));
-            }
-            sleep(after).await;
-            if fails {
-                Err(Error::new("connection lost"))
-            } else {
-                result
-            }
-        });
-        let result = effect.await.unwrap();
-        self.survive().await;
-        result
-    }
-}
-
-#[async_trait]
-impl Store for Link {
-    async fn acquire(&self, session: &str, bid: Bid<'_>) -> Result<Option<Grant>, Error> {
-        let (world, session, note) = (self.world.clone(), session.to_owned(), bid.note.to_vec());
-        let bid = Bid { note: &[], ..bid };
-        self.call_store(describe_grant, async move {
-            world
-                .store
-                .acquire(&session, Bid { note: &note, ..bid })
-                .await
-        })
-        .await
-    }
-
-    async fn commit(&self, session: &str, commit: Commit<'_>) -> Result<bool, Error> {
-        let (world, session, ledger) = (
-            self.world.clone(),
-            session.to_owned(),
-            commit.ledger.to_vec(),
-        );
-        let commit = Commit {
-            ledger: &[],
-            ..commit
-        };
-        // A commit that is resent after a dropped connection is applied, and then turned down.
-        let resent = chance(world.state().weather.store_fails);
-        self.call_store(|done| Some(format!("commits: {done}")), async move {
-            let applied = world
-                .store
-                .commit(
-                    &session,
-                    Commit {
-                        ledger: &ledger,
-                        ..commit
-                    },
-                )
-                .await?;
-            Ok(applied && !(resent && commit.renew.is_none()))
-        })
-        .await
-    }
-
-    async fn peek(&self, session: &str) -> Result<Snapshot, Error> {
-        self.world.store.peek(session).await
-    }
-
-    fn scan(&self) -> BoxStream<'_, Result<(String, Bytes), Error>> {
-        self.world.store.scan()
-    }
-}
-
-fn describe_grant(grant: &Option<Grant>) -> Option<String> {
-    let grant = grant.as_ref()?;
-    let ledger = Ledger::decode(&grant.ledger).unwrap();
-    let record = ledger
-        .records
-        .values()
-        .next()
-        .map(|record| (&record.name, record.source, record.revision));
-    let (doubts, notes) = (ledger.doubts.iter().count(), grant.abandoned.len());
-    Some(format!(
-        "acquires {record:?} with {doubts} doubts and {notes} notes"
-    ))
 }

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::{Run, Session};
-use crate::checker::{Author, Checker, Finding, History, Message, Probe, Write};
+use crate::checker::{Author, Checker, Finding, History, Message, Probe, STORE_TIME, Write};
 use crate::{Caller, PATIENCE, client, patiently, record};
 
 const WRITERS: usize = 3;
@@ -60,7 +60,10 @@ impl Run {
             sent: self.now(),
             recorded: Some(self.now()),
         };
-        self.with(&id, |session| session.history.messages.push(message));
+        self.with(&id, |Session { history, .. }| {
+            history.messages.push(message);
+            history.round_trip = STORE_TIME;
+        });
         if dice.bool() {
             self.api.heartbeat(&id, MESSAGE);
         }

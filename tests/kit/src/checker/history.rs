@@ -8,6 +8,11 @@ use serde_json::{Value, json};
 
 use crate::{Caller, Reply, client};
 
+/// A gateway gives up a read after this.
+pub const READ_TIME: Duration = Duration::from_secs(5);
+/// And a call to the store after this.
+pub const STORE_TIME: Duration = Duration::from_secs(1);
+
 /// Marks every call that a gateway makes with a write's credential.
 const WRITE_HEADER: &str = "x-request-id";
 /// Marks the write itself, as a put-back has only a name. The API ignores it.
@@ -41,6 +46,8 @@ pub struct Write {
     pub sent: Duration,
     /// How long the API took over the reads that were made for it, before it was forwarded.
     pub reading: Duration,
+    /// Whether one of them failed to show the row, so that the gateway may not know the project.
+    pub is_blind: bool,
     /// When it reached the API.
     pub forwarded: Option<Duration>,
     /// When its caller had an answer, or lost the connection.
@@ -104,6 +111,8 @@ pub struct History {
     pub probe: Probe,
     /// When each gateway first called the store, where the run can see that.
     pub first_store_calls: Vec<(Duration, usize)>,
+    /// The longest that the store took to answer a gateway.
+    pub round_trip: Duration,
     /// How long a write may take from the probe on, where the clock is a simulated one.
     pub prompt: Option<Duration>,
 }
@@ -166,10 +175,11 @@ impl History {
     }
 
     /// Notes that the API takes this long over a call that sets no name.
-    pub fn read(&mut self, write: usize, takes: Duration) {
+    pub fn read(&mut self, write: usize, takes: Duration, withholds_row: bool) {
         let write = &mut self.writes[write];
         if write.forwarded.is_none() {
             write.reading += takes;
+            write.is_blind |= withholds_row;
         }
     }
 

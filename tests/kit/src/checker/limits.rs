@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use super::rightful::{Rightful, is_automatic};
-use super::{Author, Call, Checker, Event, Limit, Trouble, Write};
+use super::{Author, Call, Checker, Event, Limit, STORE_TIME, Trouble, Write};
 
 /// How long a gateway holds a session, and its callers' credentials.
 const WATCH_TIME: Duration = Duration::from_secs(120);
-/// A call to the store is given up after this.
-const ROUND_TRIP: Duration = Duration::from_secs(1);
 /// How long a gateway may go on failing after the store is back.
 const RECONNECT_TIME: Duration = Duration::from_millis(500);
 
@@ -21,6 +19,16 @@ impl<'a> Checker<'a> {
         } else {
             probe.at
         };
+        // What was promised may have been lost before another rightful name came and went.
+        let promised = Rightful {
+            standing: rightful.promised.clone(),
+            ..rightful.clone()
+        };
+        self.trace_loss(rightful, end)
+            .or_else(|| self.trace_loss(&promised, end))
+    }
+
+    fn trace_loss(self, rightful: &Rightful, end: Duration) -> Option<Limit> {
         let displacement = self.displacement(rightful, end)?;
         let (first, calls) = (displacement.calls[0], &displacement.calls);
         let sender = |call: &Call| &self.history.writes[call.write];
@@ -31,19 +39,30 @@ impl<'a> Checker<'a> {
                 .map(|it| sender(it))
         };
 
-        if own().any(|write| self.is_title_without_message(write)) {
+        if calls
+            .iter()
+            .any(|call| self.is_title_without_message(&call.name))
+        {
             return Some(Limit::TitleWithoutMessage);
         }
-        if calls.iter().any(|call| self.was_swapped(call, rightful)) {
-            return Some(Limit::SwappedInOutage);
+        if self.were_replaced_unseen(&rightful.promised, end) {
+            return Some(Limit::TitleOverUnseenName);
         }
         // A name that is known from the row still stops any automatic write that can read it there.
-        let could_read_it = !first.is_put_back && sender(first).sent > displacement.after;
+        let is_unjudged_title = |write: &Write| {
+            write.author == Author::LegacyTitle
+                && (self.met_outage(write) || self.is_missing(write, end))
+        };
+        let could_read_it = !first.is_put_back
+            && sender(first).sent > displacement.after
+            && !is_unjudged_title(sender(first));
         let by_the_row = rightful.promised.iter().copied().chain(own());
         let forgotten = by_the_row.filter_map(|write| self.forgotten(write));
         let put_backs = calls.iter().filter_map(|it| self.forgotten_put_back(it));
         let lost = forgotten.chain(put_backs).min().filter(|_| !could_read_it);
+        let is_swapped = || calls.iter().any(|call| self.was_swapped(call, rightful));
         lost.or_else(|| self.mistaken(&rightful.standing, end))
+            .or_else(|| is_swapped().then_some(Limit::SwappedInOutage))
     }
 
     /// Why an agent was refused over a name that no person controls.
@@ -67,20 +86,27 @@ impl<'a> Checker<'a> {
             .then_some(Limit::AutomaticNameKept)
     }
 
-    /// Neither the store nor the row could show this write the person's name.
+    /// Neither the store nor the row could show this write that a person's name was at stake.
     pub(super) fn could_not_be_stopped(self, write: &Write, protectors: &[&Write]) -> bool {
         let at = write.placed();
-        let before = self.history.landed().rfind(|(time, _)| *time < write.sent);
-        let during = self.history.landed();
-        let during = during.filter(|(time, _)| (write.sent..=at).contains(time));
-        before.into_iter().chain(during).any(|(_, shown)| {
-            let is_hidden =
-                |person: &&Write| self.is_missing(person, at) && shown.name != person.name;
-            let is_stray_clear = shown.name.is_empty()
-                && (self.is_missing(&self.history.writes[shown.write], at)
-                    || self.forgotten_put_back(shown).is_some());
-            protectors.iter().all(is_hidden) || is_stray_clear
-        })
+        let landed = || self.history.landed().filter(|(time, _)| *time <= at);
+        let before = landed().rfind(|(time, _)| *time < write.sent);
+        let mut shown = before
+            .into_iter()
+            .chain(landed().filter(|(time, _)| *time >= write.sent));
+        let is_hidden = |person: &Write, shown: &Call| {
+            let title = self.title_over_unseen(person, at).filter(|it| !it.is_blind);
+            self.is_missing(title.unwrap_or(person), at) && shown.name != person.name
+        };
+        // A clear that the store does not know of looks like one that went round the gateways.
+        let is_stray_clear = |(time, clear): (Duration, &Call)| {
+            clear.name.is_empty()
+                && protectors.iter().all(|person| person.sent < time)
+                && (self.is_missing(&self.history.writes[clear.write], at)
+                    || self.forgotten_put_back(clear).is_some())
+        };
+        shown.any(|(_, call)| protectors.iter().all(|person| is_hidden(person, call)))
+            || landed().any(is_stray_clear)
     }
 
     /// One of these names is known only from the row, where it looks like another write's.
@@ -112,14 +138,20 @@ impl<'a> Checker<'a> {
         };
         let usurper = displacement.calls[displacement.calls.len() - 1];
         let latest = rightful.promised.iter().max_by_key(|write| write.ended);
-        let keeper = latest.copied().filter(|it| usurper.arrived < it.sent);
         let sender = &self.history.writes[usurper.write];
-        keeper.into_iter().chain([sender]).any(|write| {
-            write.author != Author::Around
-                && at < write.ended.saturating_add(WATCH_TIME)
-                && !self.died(write, at)
-                && !self.has_expired(write, at)
-        })
+        let knew = |it: &&Write| usurper.arrived < it.sent && !self.is_missing(sender, it.ended);
+        let keeper = latest.copied().filter(knew);
+        let could_see_it =
+            latest.is_some_and(|it| !self.is_missing(it, usurper.arrived.max(it.ended)));
+        keeper
+            .into_iter()
+            .chain(could_see_it.then_some(sender))
+            .any(|write| {
+                write.author != Author::Around
+                    && at < write.ended.saturating_add(WATCH_TIME)
+                    && !self.died(write, at)
+                    && !self.has_expired(write, at)
+            })
     }
 
     /// Whether the store may lack the write, or its answer, at this time.
@@ -130,7 +162,9 @@ impl<'a> Checker<'a> {
     /// Whether the write met an outage, and its gateway has not had the time to make up for that.
     pub(super) fn is_unstored(self, write: &Write, at: Duration) -> bool {
         let stored_by = self.timeline.repaired_by(write.gateway, write.ended);
-        self.met_outage(write) && (at <= stored_by || self.died(write, stored_by))
+        let is_owed =
+            !write.has_verdict("applied") && (at <= stored_by || self.died(write, stored_by));
+        self.met_outage(write) && (at <= write.ended || is_owed)
     }
 
     /// Whether neither the store nor the write's gateway knows of it any more.
@@ -180,12 +214,13 @@ impl<'a> Checker<'a> {
             .has(Trouble::Kill(write.gateway), write.sent, by)
     }
 
+    /// A write whose project is not known is filed as after an outage.
     fn met_outage(self, write: &Write) -> bool {
         let since = write.sent.saturating_sub(RECONNECT_TIME);
         let mut events = self.timeline.between(since, write.ended);
         write.has_verdict("unrecorded")
-            || !write.has_verdict("applied")
-                && events.any(|event| event.trouble.keeps_from_store(write.gateway))
+            || write.is_blind
+            || events.any(|event| event.trouble.keeps_from_store(write.gateway))
     }
 
     /// The losses that took the write, or what was learned of it, from the store.
@@ -208,7 +243,7 @@ impl<'a> Checker<'a> {
         let sender = &self.history.writes[call.write];
         let put_back = Write {
             gateway: sender.gateway,
-            sent: call.arrived.saturating_sub(ROUND_TRIP),
+            sent: call.arrived.saturating_sub(STORE_TIME),
             ended: call.arrived,
             ..Write::default()
         };
@@ -216,17 +251,42 @@ impl<'a> Checker<'a> {
         limit.filter(|limit| *limit == Limit::LostWithStore)
     }
 
-    fn is_title_without_message(self, write: &Write) -> bool {
+    fn is_title_without_message(self, name: &str) -> bool {
+        let is_title = |write: &Write| write.author == Author::LegacyTitle && write.name == name;
         let mut messages = self.history.messages.iter();
-        write.author == Author::LegacyTitle
-            && messages.any(|it| it.text == write.name && it.recorded.is_none())
+        self.writes().any(is_title) && messages.any(|it| it.text == name && it.recorded.is_none())
+    }
+
+    /// Whether a title with no read replaced these names before a gateway had judged a write by them.
+    pub(super) fn were_replaced_unseen(self, names: &[&Write], by: Duration) -> bool {
+        let titles = names.iter().map(|name| self.title_over_unseen(name, by));
+        titles
+            .into_iter()
+            .all(|it| it.is_some_and(|title| title.is_blind))
+    }
+
+    /// The title that replaced a name which went round the gateways, if no journal had it yet.
+    fn title_over_unseen(self, name: &Write, by: Duration) -> Option<&'a Write> {
+        let later = self
+            .history
+            .landed()
+            .filter(|(at, _)| (name.ended..=by).contains(at));
+        let mut later = later.map(|(_, call)| &self.history.writes[call.write]);
+        let title = later.find(|it| it.name != name.name && it.author != Author::Around)?;
+        let has_judged = |write: &Write| {
+            (write.refusal().is_some() || write.has_verdict("applied") && !write.is_blind)
+                && write.author != Author::Neighbour
+                && (name.ended <= write.sent && write.ended < title.sent)
+        };
+        let is_unseen = name.author == Author::Around && !self.writes().any(has_judged);
+        (is_unseen && title.author == Author::LegacyTitle).then_some(title)
     }
 
     fn was_swapped(self, call: &Call, rightful: &Rightful) -> bool {
         let is_persons = |it: &&Write| it.author == Author::Person && it.name == call.name;
         self.writes().filter(is_persons).any(|earlier| {
             rightful.promised.iter().all(|later| {
-                later.sent.saturating_sub(earlier.placed()) < ROUND_TRIP
+                later.sent.saturating_sub(earlier.placed()) <= self.history.round_trip
                     && (self.met_outage(earlier) || self.met_outage(later))
             })
         })

@@ -14,7 +14,9 @@ mod timeline;
 use std::fmt::Write as _;
 use std::time::Duration;
 
-pub use self::history::{Answer, Author, Call, History, Message, Probe, Refusal, Write};
+pub use self::history::{
+    Answer, Author, Call, History, Message, Probe, READ_TIME, Refusal, STORE_TIME, Write,
+};
 pub use self::timeline::{Event, REPAIR_TIME, Timeline, Trouble};
 
 /// From best to worst.
@@ -34,6 +36,8 @@ pub enum Limit {
     RepairedByNextWrite,
     /// An auto-title whose message never reached the transcript was kept as a person's.
     TitleWithoutMessage,
+    /// An auto-title replaced a name that no gateway had seen, while the API was failing reads.
+    TitleOverUnseenName,
     /// The store forgot an automatic name, and the transcript did not vouch for it.
     AutomaticNameKept,
     /// A store that came back with older data took an authorization again.

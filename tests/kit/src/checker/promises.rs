@@ -140,6 +140,9 @@ impl<'a> Checker<'a> {
         if protectors.is_empty() || self.could_not_be_stopped(write, &protectors) {
             return None;
         }
+        if self.were_replaced_unseen(&protectors, at) {
+            return Some(Finding::Limit(Limit::TitleOverUnseenName));
+        }
         let excuse = self.mistaken(&protectors, at);
         Some(unless(excuse, Violation::StaleRenameForwarded))
     }
@@ -153,7 +156,7 @@ impl<'a> Checker<'a> {
             let is_same = self.history.authorization(other).is_some_and(|it| {
                 (&it.name, it.revision) == (&authorization.name, authorization.revision)
             });
-            is_same && other.placed() <= at && self.protectors(other).first().is_some()
+            is_same && other.placed() <= at && !self.protectors(other).is_empty()
         };
         let renames = |other: &Write| {
             other.author == Author::Person
@@ -227,9 +230,8 @@ impl<'a> Checker<'a> {
         let mut messages = self.history.messages.iter();
         let title = messages.find(|message| message.text == refusal.name);
         match title.map(|message| message.recorded) {
-            _ if title.is_some() && refusal.says_a_person_named_it => {}
             Some(None) => return Some(Finding::Limit(Limit::TitleWithoutMessage)),
-            Some(Some(recorded)) if recorded > write.sent => return None,
+            Some(Some(at)) if at > write.sent && !refusal.says_a_person_named_it => return None,
             _ => {}
         }
         Some(unless(self.excuse_refusal(write), Violation::AgentRefused))

@@ -8,6 +8,7 @@ use super::{Author, Call, Checker, Trouble, Write};
 const CLOCK_SLACK: Duration = Duration::from_secs(5);
 
 /// The state of the session, going by the writes that were sent before some time.
+#[derive(Clone)]
 pub(super) struct Rightful<'a> {
     /// The latest renames that a person was promised.
     pub promised: Vec<&'a Write>,

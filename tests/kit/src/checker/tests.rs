@@ -117,6 +117,7 @@ impl Story {
     #[track_caller]
     fn probed(self, before: &str, after: &str, expected: impl Into<Finding>) {
         let Self(mut history, timeline) = self;
+        history.round_trip = STORE_TIME;
         history.probe = Probe {
             at: at(PROBED),
             before: before.into(),
@@ -260,6 +261,23 @@ fn an_auto_title_is_kept_only_without_its_message() {
     refused(None).ends("title", TitleWithoutMessage);
     refused(Some(9.0)).ends("title", NothingToKeep);
     refused(Some(2.0)).ends("title", AgentRefused);
+}
+
+#[test]
+fn an_auto_title_replaces_an_older_name_only_if_no_gateway_could_see_it() {
+    let titled = |mut story: Story, is_blind| {
+        story = story.applied(LegacyTitle, "title", 5.0);
+        story.last().is_blind = is_blind;
+        story
+    };
+    let inherited = || {
+        let mut story = story();
+        story.0.go_around("old", at(0.0));
+        story
+    };
+    titled(inherited(), true).ends("title", TitleOverUnseenName);
+    titled(inherited(), false).ends("title", NameLost);
+    titled(inherited().refused(1.0, "old"), true).ends("title", NameLost);
 }
 
 #[test]
