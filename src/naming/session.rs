@@ -84,7 +84,7 @@ impl Session {
         let mut bytes = Vec::with_capacity(2048);
         bytes.push(VERSION);
         bytes.extend(fastrand::u64(..).to_le_bytes());
-        let bytes = postcard::to_extend(&journals, bytes).expect("every length is known");
+        let bytes = postcard::to_io(&journals, bytes).expect("every length is known");
         (
             bytes,
             (expiry != Timestamp::NEVER).then(|| now.until(expiry)),

@@ -37,8 +37,8 @@ impl Write {
             .can_be_stopped()
             .then(|| open.journal.overrulable(&self.entry));
         let overrulable = overrulable.unwrap_or_default();
+        let mut sending = pin!(self.send(&overrulable));
         let sending = async {
-            let mut sending = pin!(self.send(&overrulable));
             if let Ok(reply) = timeout(LOCK_TERM, &mut sending).await {
                 return reply;
             }

@@ -86,7 +86,8 @@ impl Write {
 
     pub(super) async fn run(mut self) -> Response<Bytes> {
         let ticket = self.ticket.clone();
-        let outcome = ticket.unless_shed(self.guarded()).await;
+        // Boxed, or each move of the task would copy all of it.
+        let outcome = ticket.unless_shed(Box::pin(self.guarded())).await;
 
         telemetry::write_took(self.started.elapsed());
         self.report.session = Some(self.api.caller.session().to_owned());
