@@ -1,5 +1,6 @@
 //! What every part shares: the API, Redis, and the way a figure is taken.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use testkit::redis::Redis;
@@ -7,7 +8,7 @@ use testkit::standin::{Route, Server, StandIn};
 
 use crate::load::{Callers, Work, micros};
 use crate::machine::{self, cpu_time};
-use crate::peer::Running;
+use crate::process::Running;
 
 pub(crate) const CALLERS: usize = 64;
 
@@ -15,6 +16,7 @@ const WARM_UP: Duration = Duration::from_millis(300);
 
 /// The API stand-in, Redis and the callers share one core. The proxy has another to itself.
 pub(crate) struct Bench {
+    pub(crate) binary: PathBuf,
     pub(crate) api: StandIn,
     pub(crate) server: Server,
     pub(crate) redis: Redis,
@@ -27,20 +29,22 @@ pub(crate) struct Sample {
     pub(crate) proxy_cpu: f64,
     pub(crate) redis_cpu: f64,
     pub(crate) api_calls: f64,
-    pub(crate) redis_calls: f64,
+    pub(crate) redis_reads: f64,
+    pub(crate) redis_writes: f64,
     pub(crate) per_second: f64,
     pub(crate) p50: f64,
     pub(crate) p99: f64,
 }
 
 impl Bench {
-    pub(crate) async fn start(rounds: u32, duration: Duration) -> Self {
+    pub(crate) async fn start(binary: PathBuf, rounds: u32, duration: Duration) -> Self {
         machine::use_load_core();
         rlimit::increase_nofile_limit(u64::MAX).unwrap();
         let api = StandIn::legacy();
         api.stop_logging();
         let redis = Redis::start_with(&["--appendonly", "no"]).await;
         Self {
+            binary,
             server: api.serve(),
             api,
             redis,
@@ -80,20 +84,21 @@ impl Bench {
         let before = self.totals(proxy).await;
         let mut outcome = callers.run_for(self.duration, work).await;
         let after = self.totals(proxy).await;
-        let [proxy_cpu, redis_cpu, api_calls, redis_calls] =
+        let [proxy_cpu, redis_cpu, api_calls, redis_reads, redis_writes] =
             std::array::from_fn(|total| outcome.per_request(after[total] - before[total]));
         Sample {
             proxy_cpu,
             redis_cpu,
             api_calls,
-            redis_calls,
+            redis_reads,
+            redis_writes,
             per_second: outcome.per_second(),
             p50: outcome.percentile(50),
             p99: outcome.percentile(99),
         }
     }
 
-    async fn totals(&self, proxy: &Running) -> [f64; 4] {
+    async fn totals(&self, proxy: &Running) -> [f64; 5] {
         let routes = [Route::Bytes, Route::Read, Route::Write, Route::Transcript];
         [
             micros(cpu_time(proxy.pid())),
@@ -102,6 +107,8 @@ impl Bench {
                 .map(|route| self.api.count(route) as f64)
                 .iter()
                 .sum(),
+            // Each of nameguard's reads asks for the time. `GET` would count those in Lua's scripts.
+            self.redis.calls("time").await as f64,
             self.redis.script_calls().await as f64,
         ]
     }

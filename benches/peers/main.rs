@@ -7,8 +7,10 @@ mod load;
 mod machine;
 mod parts;
 mod peer;
+mod process;
 mod report;
 
+use std::path::{self, PathBuf};
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
@@ -25,8 +27,11 @@ struct Options {
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// How long each measurement lasts
-    #[arg(long, default_value_t = 2)]
+    #[arg(long, default_value_t = 1)]
     seconds: u64,
+    /// Measure another build of nameguard
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_nameguard"), hide_default_value = true)]
+    binary: PathBuf,
     /// Put the tables into docs/performance.md and, after a full run, redraw its chart
     #[arg(long)]
     update_docs: bool,
@@ -49,7 +54,8 @@ async fn main() {
     };
 
     let mut report = Report::default();
-    let bench = Bench::start(options.rounds, Duration::from_secs(options.seconds)).await;
+    let binary = path::absolute(&options.binary).unwrap();
+    let bench = Bench::start(binary, options.rounds, Duration::from_secs(options.seconds)).await;
     for part in parts {
         part.run(&bench, &mut report).await;
     }

@@ -1,18 +1,12 @@
-//! The proxies under test, as processes.
+//! The proxies under test.
 
-use std::fs::{self, File};
-use std::net::{SocketAddr, TcpListener};
+use std::fs;
+use std::net::SocketAddr;
 use std::path::Path;
-use std::process::{Child, Command};
-use std::time::{Duration, Instant};
-
-use http::Request;
-use http_body_util::Full;
-use tempfile::TempDir;
-use testkit::{client, patiently};
+use std::process::Command;
 
 use crate::bench::Bench;
-use crate::machine;
+use crate::process::Running;
 
 const CONFIGS: [(&str, &str); 4] = [
     ("nginx.conf", include_str!("config/nginx.conf")),
@@ -23,8 +17,6 @@ const CONFIGS: [(&str, &str); 4] = [
         include_str!("config/traefik-routes.toml"),
     ),
 ];
-
-pub(crate) const NAMEGUARD: &str = env!("CARGO_BIN_EXE_nameguard");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Peer {
@@ -65,7 +57,7 @@ impl Peer {
                 .replace("@REDIS_PORT@", &bench.redis.port().to_string());
             fs::write(dir.join(name), config).unwrap();
         }
-        let mut command = Command::new(self.program());
+        let mut command = Command::new(self.program(bench));
         match self {
             Self::Nameguard => command
                 .args(["serve", "--admin-listen", "127.0.0.1:0"])
@@ -85,15 +77,14 @@ impl Peer {
         command
     }
 
-    pub(crate) fn version(self) -> String {
+    pub(crate) fn version(self, bench: &Bench) -> String {
         let flag = match self {
             Self::Nameguard => "--version",
             Self::Nginx | Self::NginxWithLua | Self::Haproxy => "-v",
             Self::Traefik => "version",
         };
-        let output = Command::new(self.program()).arg(flag).output();
-        let output =
-            output.unwrap_or_else(|error| panic!("cannot run {}: {error}", self.program()));
+        let output = Command::new(self.program(bench)).arg(flag).output();
+        let output = output.unwrap_or_else(|error| panic!("cannot run {}: {error}", self.name()));
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
         let version = numbers
@@ -102,86 +93,12 @@ impl Peer {
         format!("{} {version}", self.name())
     }
 
-    fn program(self) -> &'static str {
+    fn program(self, bench: &Bench) -> &Path {
         match self {
-            Self::Nameguard => NAMEGUARD,
-            Self::Nginx | Self::NginxWithLua => "nginx",
-            Self::Haproxy => "haproxy",
-            Self::Traefik => "traefik",
-        }
-    }
-}
-
-/// A proxy that has passed on its first request. It is killed when dropped.
-pub(crate) struct Running {
-    pub(crate) addr: SocketAddr,
-    pub(crate) start_up: Duration,
-    child: Child,
-    dir: TempDir,
-}
-
-impl Running {
-    /// `command` gets a scratch directory and the address to listen on.
-    pub(crate) async fn start(
-        cores: usize,
-        command: impl FnOnce(&Path, SocketAddr) -> Command,
-    ) -> Self {
-        let dir = TempDir::new().unwrap();
-        let addr = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
-        let log = File::create(dir.path().join("log")).unwrap();
-        let mut command = command(dir.path(), addr);
-        command
-            .current_dir(&dir)
-            .stdout(log.try_clone().unwrap())
-            .stderr(log);
-
-        let began = Instant::now();
-        let child = machine::on_proxy_cores(cores, || command.spawn())
-            .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
-        let mut running = Self {
-            addr,
-            start_up: Duration::ZERO,
-            child,
-            dir,
-        };
-        patiently("the proxy to start", running.first_answer()).await;
-        running.start_up = began.elapsed();
-        running
-    }
-
-    pub(crate) fn pid(&self) -> u32 {
-        self.child.id()
-    }
-
-    async fn first_answer(&mut self) {
-        loop {
-            let request = Request::get("/api/health").body(Full::default()).unwrap();
-            if client::try_send(self.addr, request)
-                .await
-                .is_ok_and(|reply| reply.status == 200)
-            {
-                return;
-            }
-            assert!(
-                self.child.try_wait().unwrap().is_none(),
-                "the proxy has exited"
-            );
-            tokio::time::sleep(Duration::from_micros(100)).await;
-        }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
-        if std::thread::panicking() {
-            let log = fs::read_to_string(self.dir.path().join("log")).unwrap_or_default();
-            let lines: Vec<_> = log.lines().collect();
-            eprintln!("{}", lines[lines.len().saturating_sub(10)..].join("\n"));
+            Self::Nameguard => &bench.binary,
+            Self::Nginx | Self::NginxWithLua => Path::new("nginx"),
+            Self::Haproxy => Path::new("haproxy"),
+            Self::Traefik => Path::new("traefik"),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::renames::{Rename, unique_id};
 use crate::bench::{Bench, CALLERS};
 use crate::load::Callers;
 use crate::machine;
-use crate::peer::{NAMEGUARD, Peer};
+use crate::peer::Peer;
 use crate::report::Report;
 
 pub(super) async fn cost(bench: &Bench, report: &mut Report) {
@@ -41,7 +41,7 @@ pub(super) async fn cost(bench: &Bench, report: &mut Report) {
 
 /// Returns the seconds taken and the peak memory in MiB.
 fn export(bench: &Bench, sessions: usize) -> [f64; 2] {
-    let mut command = Command::new(NAMEGUARD);
+    let mut command = Command::new(&bench.binary);
     command.args(["export", "--redis", &bench.redis.url()]);
     command.stdout(Stdio::piped()).stderr(Stdio::null());
     let began = Instant::now();

@@ -1,8 +1,10 @@
 //! What is measured.
 
 mod export;
+mod latency;
 mod layer;
 mod pass_through;
+mod real_callers;
 mod renames;
 mod set_ups;
 mod streams;
@@ -21,6 +23,8 @@ pub(crate) enum Part {
     Machine,
     /// CPU and calls for each kind of rename
     Renames,
+    /// Calls and added time for what people really send, against a slower API
+    RealCallers,
     /// Many writers on one session
     Contention,
     /// CPU for a small and a large answer
@@ -46,10 +50,11 @@ impl Part {
         match self {
             Self::Machine => describe_machine(bench, report).await,
             Self::Renames => renames::cost(bench, report).await,
+            Self::RealCallers => real_callers::cost(bench, report).await,
             Self::Contention => renames::contention(bench, report).await,
             Self::PassThrough => pass_through::cost(bench, report).await,
             Self::Streams => streams::memory(bench, report).await,
-            Self::Latency => pass_through::added_latency(bench, report).await,
+            Self::Latency => latency::added(bench, report).await,
             Self::Transcripts => transcripts::cost(bench, report).await,
             Self::SetUps => set_ups::cost(bench, report).await,
             Self::Layer => layer::cost(bench, report).await,
@@ -68,12 +73,12 @@ async fn describe_machine(bench: &Bench, report: &mut Report) {
     } = bench;
     let (machine, peers) = (
         machine::describe(),
-        Peer::PROXIES.map(Peer::version).join(", "),
+        Peer::PROXIES.map(|peer| peer.version(bench)).join(", "),
     );
     let redis = redis.info("server", "redis_version").await;
     let text = format!(
         "Measured on {machine}, with {peers} and Redis {redis}.\n\
-         Each figure is the median of {rounds} rounds, and a round of steady load lasts {duration:?}."
+         A figure is the median of {rounds} rounds, and a round of steady load lasts {duration:?}."
     );
     report.text("machine", text);
 }

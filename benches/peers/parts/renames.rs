@@ -2,14 +2,16 @@
 
 use testkit::Caller;
 
-use crate::bench::{Bench, CALLERS, Sample};
+use crate::bench::{Bench, CALLERS};
 use crate::chart::Panel;
 use crate::load::{Callers, Work};
 use crate::peer::Peer;
 use crate::report::Report;
 
 /// Each caller goes round this many sessions of its own.
-const SESSIONS: usize = 16;
+const SESSIONS: usize = 8;
+/// The writes that a journal keeps.
+const HISTORY: usize = 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Rename {
@@ -53,19 +55,16 @@ impl Rename {
         }
     }
 
-    /// In the steady state: each session has been named before.
-    pub(super) async fn sample(self, bench: &Bench, peer: Peer, callers: usize) -> Sample {
-        let (proxy, prefix) = (peer.start(bench).await, unique_id());
-        let mut callers = Callers::http1(proxy.addr, callers).await;
-        let first = if let Self::Agent = self {
-            Self::Agent
-        } else {
-            Self::Person
+    /// Gives each of the callers' sessions a full history, and returns the work to do on them.
+    pub(super) async fn prepare(self, callers: &mut Callers) -> Work {
+        let prefix = unique_id();
+        let earlier = match self {
+            Self::Agent => Self::Agent,
+            Self::Person | Self::Refusal => Self::Person,
         };
-        callers
-            .run_each(SESSIONS, &first.work(prefix.clone()))
-            .await;
-        bench.sample(&proxy, callers, &self.work(prefix)).await
+        let history = earlier.work(prefix.clone());
+        callers.run_each(SESSIONS * HISTORY, &history).await;
+        self.work(prefix)
     }
 }
 
@@ -77,24 +76,28 @@ pub(super) fn unique_id() -> String {
 pub(super) async fn cost(bench: &Bench, report: &mut Report) {
     let mut rows = Vec::new();
     for rename in Rename::ALL {
-        let measure = async |peer| {
-            let it = rename.sample(bench, peer, CALLERS).await;
+        let measure = async |peer: Peer| {
+            let proxy = peer.start(bench).await;
+            let mut callers = Callers::http1(proxy.addr, CALLERS).await;
+            let work = rename.prepare(&mut callers).await;
+            let it = bench.sample(&proxy, callers, &work).await;
             [
                 it.proxy_cpu + it.redis_cpu,
                 it.proxy_cpu,
                 it.redis_cpu,
                 it.api_calls,
-                it.redis_calls,
+                it.redis_reads,
+                it.redis_writes,
             ]
         };
         let medians = bench.medians(Peer::GUARDS, measure).await;
-        for (peer, [both, proxy, redis, api_calls, redis_calls]) in
+        for (peer, [both, proxy, redis, api_calls, reads, writes]) in
             Peer::GUARDS.into_iter().zip(medians)
         {
             let (what, who, ratio) = (rename.name(), peer.name(), both / medians[0][0]);
             rows.push(format!(
                 "{what}, {who} | {proxy:.1} µs | {redis:.1} µs | {both:.1} µs | {ratio:.2}× | \
-                 {api_calls:.2} | {redis_calls:.2}"
+                 {api_calls:.2} | {reads:.2} | {writes:.2}"
             ));
         }
         let title = format!("{}: gateway and Redis CPU", rename.name());
@@ -105,7 +108,8 @@ pub(super) async fn cost(bench: &Bench, report: &mut Report) {
             medians.map(|[both, ..]| both),
         ));
     }
-    let header = "Request and gateway | Gateway CPU | Redis CPU | Both | Against nameguard | API calls | Redis calls";
+    let header = "Request and gateway | Gateway CPU | Redis CPU | Both | Against nameguard | API calls | \
+                  Redis reads | Redis writes";
     report.table("renames", header, rows);
 }
 

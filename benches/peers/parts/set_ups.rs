@@ -13,7 +13,8 @@ use super::pass_through::download;
 use crate::bench::{Bench, CALLERS};
 use crate::load::{Callers, micros};
 use crate::machine;
-use crate::peer::{Peer, Running};
+use crate::peer::Peer;
+use crate::process::Running;
 use crate::report::Report;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -25,19 +25,17 @@ pub(super) async fn memory(bench: &Bench, report: &mut Report) {
             streams.push(patiently("an event", subscribe(proxy.addr)).await);
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
-        [(machine::memory(proxy.pid(), "VmRSS") - before) / streams.len() as f64]
+        (machine::memory(proxy.pid(), "VmRSS") - before) / streams.len() as f64
     };
-    let medians = bench
-        .medians(Peer::PROXIES, measure)
-        .await
-        .map(|[each]| each);
-    let rows = Peer::PROXIES.into_iter().zip(medians).map(|(peer, each)| {
-        format!(
-            "{} | {each:.1} KiB | {:.2}×",
-            peer.name(),
-            each / medians[0]
-        )
-    });
+    // One round is enough, as memory does not move with the machine's noise.
+    let mut sizes = [0.0; Peer::PROXIES.len()];
+    for (size, peer) in sizes.iter_mut().zip(Peer::PROXIES) {
+        *size = measure(peer).await;
+    }
+    let rows = Peer::PROXIES
+        .into_iter()
+        .zip(sizes)
+        .map(|(peer, each)| format!("{} | {each:.1} KiB | {:.2}×", peer.name(), each / sizes[0]));
     report.table(
         "streams",
         "Proxy | Memory per stream | Against nameguard",
@@ -47,7 +45,7 @@ pub(super) async fn memory(bench: &Bench, report: &mut Report) {
         "An idle event stream: memory",
         "KiB",
         Peer::PROXIES,
-        medians,
+        sizes,
     ));
 }
 
