@@ -25,13 +25,17 @@ impl Healthcheck {
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
             _ => {}
         }
-        let status = probe::get(&format!("http://{address}").parse()?, "/readyz")
-            .await?
-            .status();
-        ensure!(
-            status.is_success(),
-            "not ready: {address} answers /readyz with {status}"
-        );
+        let gateway = format!("http://{address}").parse()?;
+        // A container has one health check, so it stands for both probes.
+        for path in ["/readyz", "/healthz"] {
+            let answer = probe::get(&gateway, path).await?;
+            let (status, why) = (answer.status(), String::from_utf8_lossy(answer.body()));
+            ensure!(
+                status.is_success(),
+                "not ready: {address} answers {path} with {status}: {}",
+                why.trim()
+            );
+        }
         Ok(())
     }
 }

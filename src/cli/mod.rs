@@ -18,6 +18,7 @@ mod restore;
 mod serve;
 mod sessions;
 mod settings;
+mod signals;
 mod terminal;
 
 use std::io::{self, Write};

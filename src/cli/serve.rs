@@ -4,20 +4,18 @@ use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
-use std::{io, thread};
+use std::thread;
 
 use anyhow::Context;
 use clap::ValueEnum;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
 use super::logs::Log;
-use super::probe;
 use super::settings::Settings;
+use super::{probe, signals};
 use crate::guard::{self, NameGuardLayer};
 use crate::proxy::Upstream;
 use crate::server::{self, Admin, Server};
@@ -48,9 +46,9 @@ async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
     }
 
     let draining = CancellationToken::new();
-    let stop = stop_signal(draining.clone(), settings.shutdown_delay)?;
-    ignore_hangups()?;
-    let admin = Admin::install(draining)?;
+    let stop = signals::stop(draining.clone(), settings.shutdown_delay)?;
+    signals::ignore_hangups()?;
+    let metrics = server::record_metrics()?;
     let listener = bind(settings.listen, "--listen")?;
     let admin_listener = bind(settings.admin.admin_listen, "--admin-listen")?;
     guard::telemetry::describe();
@@ -73,8 +71,13 @@ async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
         version = VERSION,
         "listening"
     );
-    tokio::spawn(try_store(store));
+    tokio::spawn(try_store(store.clone()));
     tokio::spawn(try_api(upstream.clone()));
+    let admin = Admin {
+        metrics,
+        store,
+        draining,
+    };
     tokio::spawn(admin.serve(admin_listener));
     Server {
         upstream,
@@ -115,37 +118,4 @@ async fn try_api(upstream: Upstream) {
         Err(error) => format!("{error:#}"),
     };
     warn!(cause, "the API failed its first call");
-}
-
-/// Goes unready at the first signal, and resolves `delay` later or at a second signal.
-/// The handlers are in place on return.
-fn stop_signal(
-    unready: CancellationToken,
-    delay: Duration,
-) -> io::Result<impl Future<Output = ()>> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut next_signal = async move || {
-        tokio::select! {
-            _ = terminate.recv() => "SIGTERM",
-            _ = interrupt.recv() => "SIGINT",
-        }
-    };
-    Ok(async move {
-        let signal = next_signal().await;
-        unready.cancel();
-        info!(signal, "draining");
-        let _ = timeout(delay, next_signal()).await;
-    })
-}
-
-/// Supervisors and logrotate send SIGHUP to ask for a reload, and expect the process to stay.
-fn ignore_hangups() -> io::Result<()> {
-    let mut hangups = signal(SignalKind::hangup())?;
-    tokio::spawn(async move {
-        while hangups.recv().await.is_some() {
-            warn!("ignored SIGHUP; restart the gateway to change its settings");
-        }
-    });
-    Ok(())
 }

@@ -5,8 +5,8 @@ use std::future::{poll_fn, ready};
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -15,33 +15,21 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::listener::ACCEPT_PAUSE;
-
-/// In seconds: from a refusal on loopback, past a lock's term, to a caller's 504.
-const BUCKETS: &[f64] = &[
-    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
-];
+use crate::store::Store;
 
 pub(crate) struct Admin {
-    metrics: PrometheusHandle,
-    draining: CancellationToken,
+    pub(crate) metrics: PrometheusHandle,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) draining: CancellationToken,
 }
 
 impl Admin {
-    /// Starts recording this process's metrics. Call it before anything registers one.
-    pub(crate) fn install(draining: CancellationToken) -> anyhow::Result<Self> {
-        let metrics = PrometheusBuilder::new()
-            .set_buckets(BUCKETS)?
-            .install_recorder()?;
-        tokio::spawn(fold_samples(metrics.clone()));
-        Ok(Self { metrics, draining })
-    }
-
     pub(crate) async fn serve(self, listener: TcpListener) {
         let mut port = Port {
             listener,
@@ -75,7 +63,10 @@ impl Admin {
             return response;
         }
         match request.uri().path() {
-            "/healthz" => plain(StatusCode::OK, "ok\n"),
+            "/healthz" => match self.store.damage() {
+                Some(damage) => plain(StatusCode::SERVICE_UNAVAILABLE, format!("{damage}\n")),
+                None => plain(StatusCode::OK, "ok\n"),
+            },
             // Never the store's health: its outage would take every replica out of service.
             "/readyz" if self.draining.is_cancelled() => {
                 plain(StatusCode::SERVICE_UNAVAILABLE, "draining\n")
@@ -124,14 +115,6 @@ impl Port {
             self.restock();
         }
         accepted
-    }
-}
-
-/// The exporter keeps each histogram sample until it is scraped or told to fold them.
-async fn fold_samples(metrics: PrometheusHandle) {
-    loop {
-        sleep(Duration::from_secs(1)).await;
-        metrics.run_upkeep();
     }
 }
 

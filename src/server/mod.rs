@@ -9,6 +9,7 @@ mod answer;
 mod connection;
 mod lifecycle;
 mod listener;
+mod recorder;
 mod refusals;
 mod service;
 mod socket;
@@ -19,3 +20,4 @@ mod worker;
 
 pub(crate) use self::admin::Admin;
 pub(crate) use self::listener::{Server, bind};
+pub(crate) use self::recorder::record_metrics;

@@ -1,5 +1,6 @@
 //! One request, from its head to its answer's.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub(super) type Stack = NameGuard<Proxy<Upload>>;
 
 /// Answers every request of one connection, and keeps count of those in progress.
 pub(super) struct Gateway {
-    stack: Stack,
+    stack: RefCell<Stack>,
     activity: Arc<Activity>,
     lifecycle: Arc<Lifecycle>,
 }
@@ -31,7 +32,7 @@ pub(super) struct Gateway {
 impl Gateway {
     pub(super) fn new(stack: Stack, activity: Arc<Activity>, lifecycle: Arc<Lifecycle>) -> Self {
         Self {
-            stack,
+            stack: RefCell::new(stack),
             activity,
             lifecycle,
         }
@@ -53,7 +54,7 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
             // Ahead of the guard, whose own calls need the caller's `Host` too.
             proxy::normalize(&mut request);
             // The proxy is always ready, and so is the guard around it.
-            self.stack.clone().call(request)
+            self.stack.borrow_mut().call(request)
         });
         Box::pin(async move {
             let answer = match answer {

@@ -1,12 +1,13 @@
-use std::fs;
-
+use axum::Router;
+use axum::routing::get;
+use http::StatusCode;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use testkit::standin::{On, StandIn};
 use testkit::{Caller, Gateway, client};
-use tokio::process::Command;
+use tokio::net::TcpListener;
 
-use crate::support::{BINARY, FREE_PORTS, Ran, Serving, Stack, nameguard, run};
+use crate::support::{BINARY, Ran, Stack, nameguard, run};
 
 async fn healthcheck(gateway: &Gateway) -> Ran {
     // As in the image, where the port is bound on every interface.
@@ -117,6 +118,19 @@ async fn a_metric_gives_the_version_and_the_mode() {
 }
 
 #[tokio::test]
+async fn healthcheck_fails_for_a_gateway_that_is_ready_with_a_dead_store() {
+    let damaged = (StatusCode::SERVICE_UNAVAILABLE, "the store is damaged\n");
+    let admin = Router::new()
+        .route("/readyz", get("ready\n"))
+        .route("/healthz", get(damaged));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(axum::serve(listener, admin).into_future());
+    let ran = run(&mut nameguard(&["healthcheck", "--admin-listen", &address])).await;
+    ran.exits(1).says("the store is damaged");
+}
+
+#[tokio::test]
 async fn each_port_serves_only_its_own_paths() {
     let stack = Stack::embedded().await;
     for path in ["/healthz", "/readyz", "/metrics"] {
@@ -130,8 +144,15 @@ async fn each_port_serves_only_its_own_paths() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn it_raises_its_limit_on_open_files() {
+    use std::fs;
+
+    use tokio::process::Command;
+
+    use crate::support::{FREE_PORTS, Serving};
+
     let folder = tempfile::tempdir().unwrap();
     let mut shell = Command::new("sh");
     shell

@@ -138,6 +138,8 @@ async fn a_bad_key_is_named_with_its_line_and_cause() {
         ("mode = observe", "quoted"),
         ("mode = \u{201c}observe\u{201d}", "curly quotes"),
         ("mode\u{a0}= 'observe'", "no-break"),
+        ("mode = '\u{ff4f}bserve'", "not ASCII"),
+        ("```toml", "Markdown"),
         ("[nameguard]", "no sections"),
         ("redis = ['redis://a']", "a string or a number"),
     ] {

@@ -78,3 +78,14 @@ async fn a_head_that_the_api_might_read_differently_is_refused_on_any_route() {
     }
     assert!(!rig.has_new_connection());
 }
+
+#[tokio::test]
+async fn a_target_needs_these_characters_percent_encoded() {
+    let rig = Rig::start().await;
+    for target in ["/<", "/>", "/`", "/?<", "/?>", "/?\""] {
+        let mut caller = rig.dial().await;
+        caller.get(target).await;
+        assert_eq!(caller.head().await.status(), 400, "{target}");
+    }
+    assert!(!rig.has_new_connection());
+}

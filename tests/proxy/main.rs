@@ -7,6 +7,8 @@ mod ends;
 mod half_close;
 mod headers;
 mod http2;
+#[cfg(target_os = "linux")]
+mod large_bodies;
 mod pooling;
 mod rig;
 mod shutdown;

@@ -4,7 +4,7 @@ use std::env;
 
 use anyhow::bail;
 
-use super::sources::Supplied;
+use super::supplied::Supplied;
 
 pub(super) fn read() -> anyhow::Result<Vec<Supplied>> {
     let mut supplied = Vec::new();

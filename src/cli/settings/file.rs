@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, anyhow, bail, ensure};
 use toml::{Spanned, Value};
 
-use super::sources::Supplied;
+use super::supplied::Supplied;
 use crate::cli::terminal::Escaped;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -29,7 +29,7 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Vec<Supplied>> {
     // The error's own display quotes the line, which may hold a password.
     let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&text).map_err(|error| {
         let number = line(error.span().unwrap_or_default().start);
-        let hint = text.lines().nth(number - 1).and_then(lookalike);
+        let hint = text.lines().nth(number - 1).and_then(left_by_paste);
         anyhow!("{file}, line {number}: {}", hint.unwrap_or(error.message()))
     })?;
 
@@ -73,8 +73,11 @@ fn text(path: &Path) -> anyhow::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// Names what a paste from a web page or a word processor left in a line, and the eye passes over.
-fn lookalike(line: &str) -> Option<&'static str> {
+/// Names what a paste from a web page or a word processor left in a line.
+fn left_by_paste(line: &str) -> Option<&'static str> {
+    if line.trim_start().starts_with("```") {
+        return Some("it is the fence of a Markdown code block; remove it");
+    }
     let before_comment = line.split('#').next()?;
     before_comment
         .chars()

@@ -9,16 +9,9 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, Parser};
 
-use super::{Settings, environment, file};
-
-/// A setting's value from somewhere other than the command line.
-pub(super) struct Supplied {
-    /// The flag's id, as in `admin_listen`.
-    pub(super) key: String,
-    pub(super) value: String,
-    /// Where the user wrote it, for messages.
-    pub(super) origin: String,
-}
+use super::flags::Settings;
+use super::supplied::Supplied;
+use super::{environment, file};
 
 /// Parses the command line and the settings behind it, or exits with the reason.
 pub(in crate::cli) fn parse<C: Parser>() -> C {
@@ -117,18 +110,23 @@ fn flag(settings: &Command, supplied: &Supplied) -> anyhow::Result<String> {
     let flag = format!("--{}={}", supplied.key.replace('_', "-"), supplied.value);
     match settings.clone().try_get_matches_from(["nameguard", &flag]) {
         Ok(_) => Ok(flag),
-        Err(error) => bail!(objection(setting, &error)),
+        Err(error) => bail!(objection(setting, &supplied.value, &error)),
     }
 }
 
 /// What is wrong with a value, without the value, which may hold a password.
-fn objection(setting: &Arg, error: &clap::Error) -> String {
+fn objection(setting: &Arg, value: &str, error: &clap::Error) -> String {
     if let Some(cause) = std::error::Error::source(error) {
         return cause.to_string();
     }
     let choices = setting.get_possible_values();
     let choices: Vec<_> = choices.iter().map(|choice| choice.get_name()).collect();
-    format!("expected one of {}", choices.join(", "))
+    let mut objection = format!("expected one of {}", choices.join(", "));
+    // A full-width letter or an invisible character can make a wrong value look right.
+    if !value.is_ascii() {
+        objection += "; the value has a character that is not ASCII, so type it again";
+    }
+    objection
 }
 
 /// clap quotes the argument that it objects to, and a URL may hold a password.

@@ -1,5 +1,6 @@
 //! The server on real sockets, under a clock that moves only when a test moves it.
 
+mod admin;
 #[allow(dead_code, reason = "shared with the tests of the binary")]
 #[path = "../../../tests/proxy/ends.rs"]
 mod ends;
