@@ -105,7 +105,7 @@ fn publish_build(mode: &str) {
 async fn try_store(store: Arc<dyn Store>) {
     let cause = match timeout(probe::PATIENCE, store.load("nameguard-check")).await {
         Ok(Ok(_)) => return,
-        Ok(Err(error)) => format!("{:#}", anyhow::Error::new(error)),
+        Ok(Err(error)) => error.to_string(),
         Err(_) => format!("timed out after {:?}", probe::PATIENCE),
     };
     warn!(cause, "the store failed its first call");

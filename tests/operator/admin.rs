@@ -32,7 +32,7 @@ async fn it_is_ready_without_the_api_or_the_store_and_logs_that_both_failed() {
             .send(Caller::AGENT.rename("s1", "Chat"))
             .await
             .status,
-        503
+        502
     );
     for path in ["/healthz", "/readyz"] {
         assert_eq!(client::get(gateway.admin, path).await.status, 200);

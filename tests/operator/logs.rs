@@ -4,8 +4,9 @@ use http::HeaderValue;
 use tempfile::TempDir;
 use testkit::standin::{Server, StandIn};
 use testkit::{Caller, client, eventually};
+use tokio::process::Command;
 
-use crate::support::{FREE_PORTS, Serving, nameguard, vacant_address};
+use crate::support::{BINARY, FREE_PORTS, Serving, nameguard, vacant_address};
 
 const DROPPED: &str = "nameguard_log_lines_dropped_total";
 
@@ -18,7 +19,10 @@ struct Logging {
 impl Logging {
     async fn start(args: &[&str]) -> Self {
         let (server, folder) = (StandIn::legacy().serve(), tempfile::tempdir().unwrap());
-        let mut serve = nameguard(&["serve", "--upstream", &server.url()]);
+        // One pipe for both, as supervisors often give, so that stdout stalls with stderr.
+        let mut serve = Command::new("/bin/sh");
+        serve.env_clear().args(["-c", r#"exec "$@" >&2"#, "sh"]);
+        serve.args([BINARY, "serve", "--upstream", &server.url()]);
         let mut process = Serving::start(serve.args(FREE_PORTS).args(args).current_dir(&folder));
         Self {
             first_line: process.line().await,
