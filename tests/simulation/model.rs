@@ -153,7 +153,7 @@ enum Step {
     },
     /// If no message has been sent yet, the first is recorded this many seconds later.
     AutoTitle(Caller, f64),
-    /// Over a cleared name, the person edits their first message and a legacy browser titles it.
+    /// The person clears the name and edits their first message, and a legacy browser titles it.
     Rewind,
     Person(Caller, &'static str),
     /// A person, straight to the API.
@@ -213,7 +213,7 @@ fn steps(installed: bool) -> impl Strategy<Value = Vec<Step>> {
         1 => (wishes(), harness()).prop_map(|(name, harness)| Step::Denied(name, harness)),
         2 * guarded => (agents(), wishes()).prop_map(|(who, name)| Step::Asked(who, name)),
         2 * guarded => wishes().prop_map(Step::Insists),
-        2 * guarded => Just(Step::Rewind),
+        guarded => Just(Step::Rewind),
         guarded => Just(Step::Throttle),
     ];
     prop::collection::vec(step, if installed { 1..16 } else { 0..5 })
@@ -235,6 +235,7 @@ struct Model {
     is_guarded: bool,
     is_all_native: bool,
     has_spoken: bool,
+    has_missed_a_name: bool,
     name: String,
     owner: Owner,
     /// Whether the gateway saw the name being set, and the person has sent no message since.
@@ -261,14 +262,16 @@ impl Model {
                 }
             }
             Step::AutoTitle(caller, lag) => self.auto_title(caller, lag).await,
-            Step::Rewind if s.api.name(SESSION).is_some_and(|name| name.is_empty()) => {
+            Step::Rewind => {
+                wait(1.0).await;
+                s.rename(Caller::LEGACY_BROWSER, "").await;
+                wait(1.0).await;
                 let edited = format!("Edited message {at}");
                 s.rename(Caller::LEGACY_BROWSER, &edited).await;
                 wait(0.3).await;
                 self.say(&edited);
                 self.becomes(&edited, Owner::Nobody);
             }
-            Step::Rewind => {}
             Step::Person(caller, name) => {
                 assert_eq!(s.try_rename(caller, name).await.status, 200);
                 self.becomes(
@@ -325,13 +328,24 @@ impl Model {
         }
     }
 
+    /// A native replica can keep a stamp whose clear went to a legacy one. The gateway overrules that
+    /// only while it has seen every name.
+    fn allow_for_an_old_stamp(&mut self, reply: &Reply) {
+        let is_stamped = self.session.api.row(SESSION).is_some_and(|row| row.stamped);
+        let may_stand = is_stamped && self.has_missed_a_name && !self.is_all_native;
+        if may_stand && self.owner == Owner::Nobody && reply.status == 409 {
+            (self.owner, self.awaits_a_message) = (Owner::Person, false);
+        }
+    }
+
     fn protects_from(&self, name: &str) -> bool {
         self.is_guarded && self.owner != Owner::Nobody && name != self.name
     }
 
     async fn auto_title(&mut self, caller: Caller, lag: f64) {
         let title = self.opening.title();
-        let reply = self.session.try_rename(caller, &title).await;
+        let reply = retried(async || self.session.try_rename(caller, &title).await).await;
+        self.allow_for_an_old_stamp(&reply);
         if !self.protects_from(title.trim()) {
             assert_eq!(reply.status, 200, "{reply:?}");
             if !self.is_guarded || self.owner == Owner::Nobody {
@@ -353,22 +367,25 @@ impl Model {
     /// A native API keeps even a name that the transcript would call automatic.
     async fn go_around(&mut self, at: usize) {
         let name = format!("Around {at}");
+        self.has_missed_a_name |= self.is_guarded;
+        self.becomes(&name, Owner::Person);
+        self.awaits_a_message = false;
         if self.is_guarded && self.is_all_native {
             self.open();
             self.say(&name);
             let api = self.session.api.replica(Kind::Native);
             let direct = Session::behind(api.clone(), &api, SESSION);
             direct.try_rename(Caller::BROWSER, &name).await;
+            self.propose(Caller::AGENT, "Stale", Harness::Pi).await;
         } else {
             self.session.api.write_around(SESSION, &name);
         }
-        self.becomes(&name, Owner::Person);
-        self.awaits_a_message = false;
     }
 
-    /// An agent's call, made again after each 503. Gives the refusal, if there is one.
+    /// An agent's call. Gives the refusal, if there is one.
     async fn propose(&mut self, agent: Caller, name: &str, harness: Harness) -> Option<Reply> {
         let reply = self.call(agent, harness, json!({"name": name})).await;
+        self.allow_for_an_old_stamp(&reply);
         if self.owner == Owner::Unknowable && reply.status == 200 && name != self.name {
             self.owner = Owner::Nobody;
         }
@@ -410,15 +427,22 @@ impl Model {
     }
 
     async fn call(&self, agent: Caller, harness: Harness, arguments: Value) -> Reply {
-        loop {
-            wait(1.0).await;
-            let reply = self
-                .session
+        retried(async || {
+            self.session
                 .call_tool(agent, harness, arguments.clone())
-                .await;
-            if reply.code().as_deref() != Some("transcript_unavailable") {
-                return reply;
-            }
+                .await
+        })
+        .await
+    }
+}
+
+/// Tries once a second for as long as the transcript is unavailable.
+async fn retried(request: impl AsyncFn() -> Reply) -> Reply {
+    loop {
+        wait(1.0).await;
+        let reply = request().await;
+        if reply.code().as_deref() != Some("transcript_unavailable") {
+            return reply;
         }
     }
 }
@@ -436,6 +460,7 @@ async fn keeps_persons_names_and_lets_agents_name(
         is_guarded: false,
         is_all_native: !kinds.contains(&Kind::Legacy),
         has_spoken: false,
+        has_missed_a_name: false,
         name: String::new(),
         owner: Owner::Nobody,
         awaits_a_message: false,
