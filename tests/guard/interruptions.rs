@@ -60,6 +60,7 @@ async fn a_persons_rename_finishes_without_its_client(rig: Rig) {
     let checks = parked.into_iter().map(async |(_, s, rename, call)| {
         hang_up(&s, rename).await;
         call.release();
+        s.regains("Mine").await;
         s.keeps("Mine").await;
     });
     join_all(checks).await;

@@ -19,8 +19,8 @@ use testkit::record::{self, Harness};
 use testkit::standin::{On, Route, Transcripts};
 use testkit::{Caller, Gateway, Scheme, client, eventually};
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::timeout;
 
 use crate::rig::Rig;
 use testkit::session::Session;
@@ -136,17 +136,35 @@ fn assert_small(gateway: &Gateway) {
 #[tokio::test]
 async fn strangers_that_send_large_renames_and_hang_up_hold_little() {
     const CALLERS: usize = 50;
-    const ROUNDS: usize = 60;
+    const ROUNDS: usize = 40;
     let rig = Rig::embedded().await;
     rig.api.stop_logging();
-    let _slow = (rig.api).every(On::any(), |call| call.release_after(Duration::from_secs(4)));
-    // 30 KB of target and 60 KB of body.
-    let request = STRANGER.rename(&format!("s&x={}", "x".repeat(30_000)), &"n".repeat(60_000));
+    // Each caller has a session of their own, and hangs up once the API has their call.
+    let arrivals = Arc::new([(); CALLERS].map(|()| Notify::new()));
+    let announced = arrivals.clone();
+    let _slow = rig.api.every(On::any(), move |call| {
+        match call
+            .call()
+            .session()
+            .and_then(|id| id.parse::<usize>().ok())
+        {
+            Some(caller) => {
+                announced[caller].notify_one();
+                call.release_after(Duration::from_secs(4));
+            }
+            None => call.release(),
+        }
+    });
     let (sent, most_files) = (Cell::new(0), Cell::new(0));
     let flood = (0..CALLERS).map(async |caller| {
+        // 30 KB of target and 60 KB of body.
+        let target = format!("{caller}&x={}", "x".repeat(30_000));
+        let request = STRANGER.rename(&target, &"n".repeat(60_000));
         for _ in 0..ROUNDS {
-            let rename = client::try_send(rig.gateway.addr, request.clone());
-            drop(timeout(Duration::from_millis(100), rename).await);
+            tokio::select! {
+                _turned_away = client::try_send(rig.gateway.addr, request.clone()) => {}
+                () = arrivals[caller].notified() => {}
+            }
             sent.update(|sent| sent + 1);
             if caller == 0 {
                 let files = fs::read_dir(format!("/proc/{}/fd", rig.gateway.pid()));

@@ -163,7 +163,7 @@ impl Session {
         reply.pair()
     }
 
-    /// Waits for a watching gateway to put this name back.
+    /// Waits until the row has this name, as when a watching gateway puts it back.
     pub async fn regains(&self, name: &str) {
         let what = format!("{} to be named {name:?} again", self.id);
         eventually(&what, async || self.name() == name).await;
