@@ -18,7 +18,11 @@ async fn replica_off_by(hours: i64, rig: &Rig) -> Gateway {
     let folders = fs::read_dir("/usr/lib")
         .unwrap()
         .map(|entry| entry.unwrap().path());
-    let library = (folders.chain(["/usr/lib".into()]))
+    let without_root = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/target/test-tools/faketime/lib"
+    );
+    let library = (folders.chain(["/usr/lib".into(), without_root.into()]))
         .map(|folder| folder.join("faketime/libfaketimeMT.so.1"))
         .find(|library| library.exists())
         .expect("libfaketime, which tests/run installs");
