@@ -195,14 +195,14 @@ impl Watcher {
             return Ok(());
         }
         let is_urgent = questions.iter().any(|it| it.over_protected.is_some());
-        let evidence = api.ask_once(questions).await?;
-        self.next_question = match is_urgent {
+        let evidence = api.ask_once(questions).await;
+        self.next_question = match is_urgent || matches!(evidence, Err(ApiFailure::TurnedAway)) {
             true => now,
             // The reads take all the calls that a watch may make, and a put-back asks again.
             false if open.journal.is_contested() => now + 2 * WATCH,
             false => now + 2 * self.since.elapsed(),
         };
-        prove(open, &evidence);
+        prove(open, &evidence?);
         Ok(open.commit().await?)
     }
 }

@@ -32,7 +32,14 @@ pub(crate) struct Journal {
 impl Journal {
     /// The rule, folded over the entries that landed.
     pub(crate) fn rightful(&self) -> Rightful<'_> {
-        Rightful::of(self.landed())
+        // Nothing before a person's write bears on the result.
+        let is_persons = |it: &Entry| it.author() == Author::Person && self.has_landed(it);
+        let start = self.entries.iter().rposition(is_persons).unwrap_or(0);
+        Rightful::of(
+            self.entries[start..]
+                .iter()
+                .filter(|it| self.has_landed(it)),
+        )
     }
 
     /// What an automatic write is judged against.
@@ -107,8 +114,9 @@ impl Journal {
     /// Asks who wrote this entry, or would if it came next.
     pub(crate) fn question(&self, entry: &Entry) -> Question {
         let before = Rightful::of(self.landed().take_while(|it| it.id != entry.id));
-        let was_recreated = || self.entries.len() > self.current().count();
-        let over_a_clear = (before.entry).map_or_else(was_recreated, |it| it.name.is_empty());
+        // A transcript outlives a hard delete, so its first message may be another session's.
+        let was_recreated = self.entries.len() > self.current().count();
+        let over_a_clear = was_recreated || before.entry.is_some_and(|it| it.name.is_empty());
         let over_protected = before.entry.filter(|_| before.is_protected());
         let mut question = Question::new(entry, over_protected.map(|it| it.began), over_a_clear);
         let mut later = self.entries.iter().skip_while(|it| it.id != entry.id);
@@ -192,6 +200,11 @@ impl Journal {
     }
 
     fn landed(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        self.current().filter(|entry| entry.landed().is_some())
+        self.entries.iter().filter(|entry| self.has_landed(entry))
+    }
+
+    /// Whether the entry landed on the present row.
+    fn has_landed(&self, entry: &Entry) -> bool {
+        entry.landed() >= Some(self.row_since)
     }
 }

@@ -16,12 +16,14 @@ pub(crate) const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 impl Journal {
     /// The last write in flight, unless the rightful name has overtaken it.
     pub(crate) fn lock_holder(&self, now: Timestamp) -> Option<&Entry> {
-        let rightful = self.rightful().entry.map(|entry| entry.id);
-        let later = self.entries.iter().rev();
-        let mut later = later.take_while(|entry| Some(entry.id) != rightful);
         // A clock that was set back cannot stretch the term.
         let term = now..now + 2 * LOCK_TERM;
-        later.find(|entry| matches!(entry.answer, Answer::Awaited(until) if term.contains(&until)))
+        let is_in_flight =
+            |it: &Entry| matches!(it.answer, Answer::Awaited(at) if term.contains(&at));
+        let from_holder = &self.entries[self.entries.iter().rposition(is_in_flight)?..];
+        let rightful = self.rightful().entry.map(|entry| entry.id);
+        let is_overtaken = from_holder.iter().any(|entry| Some(entry.id) == rightful);
+        from_holder.first().filter(|_| !is_overtaken)
     }
 
     /// A person goes ahead of a holder that has had its term, and waits no longer for all agents.

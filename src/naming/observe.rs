@@ -45,6 +45,11 @@ impl Journal {
         self.row == row.id && self.rightful().name() == row.name() && self.is_settled()
     }
 
+    /// Whether a read of any age has nothing to add to the history.
+    pub(crate) fn has_heard_of(&self, row: &Row) -> bool {
+        row.name.is_none() || self.entries.iter().any(|entry| entry.has_name(row.name()))
+    }
+
     /// Takes in a read that `began` after the copy `before` was loaded, and before this one was.
     pub(crate) fn observe(
         &mut self,

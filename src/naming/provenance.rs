@@ -139,6 +139,8 @@ impl Question {
     fn hear_rename(&mut self, call: &Call, at: Timestamp) {
         let overwrote = !self.is_mentioned && self.over_protected.is_some_and(|since| at >= since);
         self.renamed = match self.renamed {
+            // A rename that came after the name was found says nothing of it.
+            earlier if call.name != self.name && at > self.began + CLOCK_SKEW => earlier,
             _ if call.name != self.name => None,
             _ if call.is_authorized => Some(Proof::Asked),
             // Repeating its own name, or one that it was told to keep, proves nothing new.

@@ -55,10 +55,12 @@ impl Write {
             .api
             .ask(inquiry, |it| !it.proofs.is_empty(), PERSONS_PATIENCE);
         let proofs = evidence.await.map(|evidence| evidence.proofs);
-        self.entry.proof = proofs.ok().and_then(|proofs| Some(proofs.first()?.1));
-        if self.entry.proof.is_none() {
+        let proof = proofs.ok().and_then(|proofs| Some(proofs.first()?.1));
+        if proof.is_none() {
             telemetry::count(telemetry::NO_TRANSCRIPT);
         }
+        // Without the journal, it may still be the title that follows a clear.
+        self.entry.proof = proof.filter(|proof| open.is_some() || *proof == Proof::Title);
     }
 
     /// Returns the refusal, if the write may not be sent.

@@ -58,7 +58,8 @@ impl Write {
         let is_routine =
             self.entry.author() == Author::Person && journal.rightful().entry.is_some();
         match read {
-            _ if is_routine => {}
+            None if is_routine => {}
+            Some(read) if is_routine && journal.has_heard_of(&read.row) => {}
             // No write can have crossed the read.
             Some(read) if journal.entries.is_empty() => {
                 read.is_believed = open.observe(&read.row, &journal.clone(), read.began);

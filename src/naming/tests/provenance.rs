@@ -180,6 +180,25 @@ fn a_found_name_is_automatic_as_any_title_or_the_last_rename_that_ran() {
 }
 
 #[test]
+fn a_rename_that_came_after_a_name_was_found_does_not_make_it_a_persons() {
+    let mut story = Story::new();
+    story.read("Found");
+    story.now = story.now + Duration::from_secs(60);
+    let before = [said("Hi"), ran("Found")];
+    assert_eq!(proof(&story, &before, &[ran("Later")]), Some(Renamed));
+}
+
+#[test]
+fn after_a_hard_delete_the_new_first_message_gives_the_title() {
+    let mut story = Story::new();
+    story.write(Person, "Deleted");
+    story.journal.row = "deleted".into();
+    story.write(Person, "Mine");
+    story.write(BROWSER, "New");
+    assert_eq!(proof(&story, &[said("Old")], &[said("New")]), Some(Title));
+}
+
+#[test]
 fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
     for (before, after, expected) in [
         (vec![said("Call it stale")], vec![ran("Stale")], Overwrote),

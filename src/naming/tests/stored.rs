@@ -49,7 +49,7 @@ fn format_2_is_read_whole_and_written_back_the_same() {
             .concat(),
         );
     }
-    stored.extend([0, 0, 0]);
+    stored.extend([0, 0, 0, 0]);
 
     let session = Session::decode(&stored, Timestamp(10)).unwrap();
     assert_eq!(session.journals, [journal]);

@@ -1,6 +1,7 @@
 //! What the guard costs in calls, as the API may allow an organisation only 480 a minute.
 
 use testkit::Caller;
+use testkit::standin::On;
 use testkit::standin::Route::{self, Read, Write};
 
 use super::rig::{A_LONG_WHILE, Rig, wait};
@@ -116,4 +117,15 @@ async fn a_persons_read_is_skipped_only_for_a_credential_accepted_in_the_last_mi
         s.rename(person, "Mine").await;
         assert_eq!(take_routes(&rig), [Read, Write]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_transcript_that_keeps_failing_does_not_double_a_watchs_calls() {
+    let (rig, s) = Rig::start();
+    let _failing = rig.api.every(On::transcript(), |mut call| call.fail(500));
+    let _late = s.leave_unanswered(AGENT, "Late").await;
+    s.rename(BROWSER, "Mine").await;
+    take_routes(&rig);
+    wait(A_LONG_WHILE).await;
+    assert_at_most(30, &rig);
 }

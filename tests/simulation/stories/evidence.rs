@@ -287,3 +287,12 @@ async fn after_a_flush_the_transcript_still_shows_that_a_person_had_control() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_a_persons_read_finds_stays_in_the_history() {
+    let (rig, s) = Rig::start();
+    s.rename(Caller::AGENT, "The agent's").await;
+    rig.api.write_around(&s.id, "Written unseen");
+    s.rename(Caller::BROWSER, "Mine").await;
+    assert!(String::from_utf8_lossy(&rig.store.bytes()).contains("Written unseen"));
+}

@@ -247,3 +247,18 @@ async fn an_agent_that_a_title_overtook_is_not_refused_for_want_of_the_transcrip
     let (reply, ()) = tokio::join!(s.try_rename(AGENT, "Stalled"), overtake);
     assert_eq!(reply.code().as_deref(), Some("transcript_unavailable"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_title_after_a_clear_is_not_taken_for_a_persons_while_the_store_is_down() {
+    let (rig, s) = Rig::start();
+    s.user_says("The first message");
+    s.rename(Caller::BROWSER, "").await;
+    wait(60.0).await;
+    rig.store.is_down.store(true, SeqCst);
+    let title = s.try_rename(Caller::LEGACY_BROWSER, "Edited").await;
+    assert_eq!(title.verdict(), Some("unrecorded"));
+    s.user_says("Edited");
+    rig.store.is_down.store(false, SeqCst);
+    wait(10.0).await;
+    s.rename(Caller::AGENT, "The agent's").await;
+}
