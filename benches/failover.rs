@@ -13,7 +13,10 @@ const ROUNDS: usize = 5;
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     println!("| The sentinels' user | Writes lost, ms of them | Longest wait, ms |\n|---|---|---|");
-    for (user, right) in [("may subscribe", "+subscribe"), ("may not", "-subscribe")] {
+    for (user, right) in [
+        ("may subscribe", "+subscribe &+selected-slave"),
+        ("may not", "-subscribe"),
+    ] {
         let (mut lost, mut waits) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             let (loss, wait) = fail_over(right).await;
@@ -29,7 +32,7 @@ async fn fail_over(right: &str) -> (Duration, Duration) {
     let deployment = Sentinel::start().await;
     deployment.settle().await;
     let rights = format!(
-        "ACL SETUSER gateway on >password allchannels +sentinel|get-master-addr-by-name {right}"
+        "ACL SETUSER gateway on >password resetchannels +sentinel|get-master-addr-by-name {right}"
     );
     for sentinel in &deployment.sentinels {
         sentinel.run(&rights.split(' ').collect::<Vec<_>>()).await;

@@ -119,6 +119,8 @@ async fn a_late_write_that_outlived_its_gateway_is_repaired() {
         .await
         .exits(0);
     assert_eq!(stack.api.name("s1").unwrap(), "Q3 plan");
+    assert_eq!(stack.inspect("s1").await["history"][2]["who"], "put back");
+    stack.run(&AUDIT).await.exits(0);
 }
 
 #[tokio::test]
@@ -360,6 +362,15 @@ async fn restore_goes_back_one_name_however_often_it_is_run_or_to_the_entry_give
         .exits(1)
         .says("no session");
     assert_eq!(stack.api.row("absent"), None);
+}
+
+#[tokio::test]
+async fn restore_needs_no_audit_to_undo_a_change_that_went_round_the_gateway() {
+    let stack = Stack::embedded().await;
+    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+    stack.api.write_around("s1", "Chat");
+    stack.run(&["restore", "s1"]).await.exits(0);
+    assert_eq!(stack.api.name("s1").unwrap(), "Q3 plan");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 use axum::Router;
 use axum::routing::get;
-use testkit::redis::{Cluster, PASSWORD, Redis};
+use testkit::redis::{Cluster, PASSWORD, Redis, USER};
 use testkit::standin::StandIn;
 use tokio::net::TcpListener;
 
@@ -166,4 +166,23 @@ async fn a_data_dir_is_tried_and_not_created() {
         .await
         .exits(1)
         .says("Not a directory");
+}
+
+#[tokio::test]
+async fn settings_that_the_acl_hides_are_a_warning() {
+    let redis = Redis::start_secured().await;
+    let ran = check_store("--redis", &redis.url()).await.exits(0);
+    ran.says("does not let this user see whether it has persistence");
+    redis.run(&["ACL", "SETUSER", USER, "+info"]).await;
+    let ran = check_store("--redis", &redis.url()).await.exits(0);
+    ran.says("keeps an append-only file").says("evicts nothing");
+}
+
+#[tokio::test]
+async fn a_certificate_that_is_turned_down_is_named_with_its_remedy() {
+    let redis = Redis::start_self_signed(true).await;
+    let ran = check_store("--redis", &redis.url()).await.exits(1);
+    ran.says("ca.pem")
+        .says("CA:FALSE")
+        .omits("CaUsedAsEndEntity");
 }

@@ -127,6 +127,18 @@ async fn after_an_audit_every_persons_name_is_stamped_and_no_automatic_one() {
 }
 
 #[tokio::test]
+async fn the_name_that_replaced_a_lost_one_is_not_stamped() {
+    let (stack, postgres) = tokio::join!(Stack::embedded(), Postgres::start());
+    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+    stack.agent_goes_round("s1", "Chat");
+    stack.run(&AUDIT).await.exits(1);
+    copy_rows(&stack, &postgres, &["s1"]).await;
+    let ran = stack.run(&["export"]).await.says("session s1 has lost");
+    postgres.psql(&ran.out).await.exits(0);
+    assert_eq!(stamped(&postgres).await, [""; 0]);
+}
+
+#[tokio::test]
 async fn a_stamp_is_lifted_only_where_the_gateway_left_it() {
     let (stack, postgres) = tokio::join!(Stack::embedded(), Postgres::start());
     // A browser's title passes for a person's until its message is recorded.

@@ -55,7 +55,13 @@ async fn the_store_leaves_a_replaced_primary_that_still_takes_writes() {
 #[tokio::test]
 async fn a_planned_failover_loses_no_acknowledged_write() {
     let deployment = Sentinel::start().await;
-    let store = connect(&deployment.url());
+    let user = "ACL SETUSER gateway on >password resetchannels \
+                +sentinel|get-master-addr-by-name +subscribe &+selected-slave";
+    for sentinel in &deployment.sentinels {
+        sentinel.run(&user.split(' ').collect::<Vec<_>>()).await;
+    }
+    let store =
+        connect(&(deployment.url() + "?sentinel_username=gateway&sentinel_password=password"));
     put(&store, "s", "kept").await;
     deployment.settle().await;
     let old = deployment.primary().await;

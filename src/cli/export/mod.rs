@@ -36,7 +36,18 @@ async fn write(sessions: &Sessions<'_>, progress: &Progress) -> io::Result<u64> 
             continue;
         };
         for journal in &session.journals {
-            match Record::of(journal) {
+            let mut record = Record::of(journal);
+            if let Some(record) = record
+                .as_mut()
+                .filter(|_| journal.rightful().lost.is_some())
+            {
+                // The gateway protects it only for the sake of the name that it replaced.
+                record.source = Source::Automatic;
+                progress.tell(format_args!(
+                    "warning: session {id} has lost a person's name; `nameguard audit --repair` puts it back"
+                ));
+            }
+            match record {
                 Some(record) if sql::is_uuid(record.project_id) && sql::is_uuid(record.row_id) => {
                     sql::write_row(&mut out, &record, floor, journal.wrong_stamp_from())?;
                     names += u64::from(record.source != Source::Automatic);

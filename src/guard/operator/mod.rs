@@ -103,7 +103,11 @@ impl Operator {
                 open.commit().await?;
                 return Ok(Some((row, name)));
             }
-            let mut entry = Entry::new(Writer::Person, &name);
+            let writer = match open.journal.name_to_put_back(&row) {
+                Some(rightful) if rightful == name => Writer::PutBack,
+                _ => Writer::Person,
+            };
+            let mut entry = Entry::new(writer, &name);
             entry.stamps = !name.is_empty();
             if open.lock_holder().is_none() && open.lock(&mut entry).await? {
                 repair::send(api.clone(), open.clone(), entry).await?;

@@ -43,6 +43,18 @@ impl Redis {
     /// Reads the certificates that the URL names, and does not connect.
     ///
     /// For a `rediss` URL the program must have installed a rustls `CryptoProvider`.
+    ///
+    /// ```
+    /// # use nameguard::store::{Redis, RedisUrl};
+    /// let url: RedisUrl = "rediss://redis:6379".parse()?;
+    /// assert!(Redis::new(url.clone()).is_err());
+    ///
+    /// # #[expect(deprecated)]
+    /// let provider = rustls::crypto::ring::default_provider();
+    /// provider.install_default().expect("none is installed yet");
+    /// Redis::new(url)?;
+    /// # Ok::<_, tower::BoxError>(())
+    /// ```
     pub fn new(url: RedisUrl) -> Result<Self, Error> {
         let links = Links::new(Dialer::new(&url)?);
         Ok(Self { links })
