@@ -59,12 +59,14 @@ pub(super) async fn hand_over_when_accepted(
     ticket: Arc<Ticket>,
 ) {
     let project = async {
-        let mut pause = SHORTEST_PAUSE;
-        while pause < WATCH {
+        let (began, mut pause) = (Instant::now(), SHORTEST_PAUSE);
+        while began.elapsed() + pause < WATCH {
             sleep(pause).await;
             match handover.api.read().await.into_row() {
                 Ok(row) => return Some(row.project),
-                Err(ApiFailure::Unavailable(wait)) => pause = wait.max(2 * pause),
+                Err(ApiFailure::Unavailable(wait)) => {
+                    pause = wait.max(LONGEST_PAUSE.min(2 * pause))
+                }
                 Err(ApiFailure::TurnedAway) => break,
             }
         }

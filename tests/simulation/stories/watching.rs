@@ -156,3 +156,17 @@ async fn a_long_outage_costs_the_api_no_more_calls_than_a_watch() {
     wait(3600.0).await;
     assert!(rig.api.count(Route::Read) - reads <= 30);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_with_no_project_is_filed_within_seconds_of_the_apis_return() {
+    let (rig, s) = Rig::start();
+    let failing = rig.api.every(On::read(), |mut call| call.fail(502));
+    let mut late = s.leave_unanswered(Caller::LEGACY_BROWSER, "Older").await;
+    wait(1.0).await;
+    rig.replica().rename(Caller::BROWSER, "Newer").await;
+    late.commit();
+    wait(35.0).await;
+    drop(failing);
+    let ((), took) = timed(s.regains("Newer")).await;
+    assert!(took <= 5.5, "{took}");
+}
