@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Answer, Author, Entry, Writer};
+use super::name::Digest;
 use super::time::Timestamp;
 
 /// How long a write with no answer is expected. A person's is kept briefly, since the same name
@@ -16,8 +17,8 @@ const PERSONS_WAIT: Duration = Duration::from_secs(2 * 60);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct LastRead {
     pub(super) began: Timestamp,
-    /// The entry whose name it showed.
-    pub(super) showed: Option<u64>,
+    /// The name that it showed. A write that the journal hears of later may have put it there.
+    pub(super) showed: Option<Digest>,
 }
 
 /// Those that landed or have no answer, less those that were over before a landed one began, or
@@ -40,7 +41,7 @@ pub(super) fn candidates<'a>(
         Answer::Rejected => false,
         Answer::Seen(at) if is_expected(entry) && is_in_doubt(entry, at) => true,
         Answer::Seen(at) | Answer::Landed(at) => {
-            at >= overwritten && (at >= read.began || read.showed == Some(entry.id))
+            at >= overwritten && (at >= read.began || read.showed == Some(Digest::of(&entry.name)))
         }
         Answer::Awaited(_) | Answer::Missing => is_expected(entry),
     })

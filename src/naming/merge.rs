@@ -87,14 +87,15 @@ impl Journal {
         found.sort_by_key(|it| (it.began, it.id));
         for found in found {
             let seen = found.landed().unwrap_or_default();
-            let earlier = self.current().filter(|it| match it.writer {
-                Writer::Found => (it.began, it.id) < (found.began, found.id),
-                _ => it.began <= seen,
-            });
+            let earlier = (self.current()).filter(|it| it.id != found.id && it.began <= seen);
             let write = candidates(earlier, Default::default())
                 .filter(|it| it.has_name(&found.name) && was_unknown(found.id, it.id))
                 .max_by_key(|it| (it.landed().is_some(), it.writer != Writer::Found));
-            let Some(write) = write.map(|it| it.id) else {
+            // Of two reads that found one name, the first stays.
+            let is_first = |it: &&Entry| {
+                it.writer != Writer::Found || (it.began, it.id) < (found.began, found.id)
+            };
+            let Some(write) = write.filter(is_first).map(|it| it.id) else {
                 continue;
             };
             for entry in &mut self.entries {
@@ -108,14 +109,14 @@ impl Journal {
         self.follow_voided_entries();
     }
 
-    /// Whatever names a voided entry, in any copy, now names the one that explains it.
+    /// An authorization for a voided entry, from any copy, is for the one that explains it.
     fn follow_voided_entries(&mut self) {
         for at in 0..self.entries.len() {
             let void = &self.entries[at];
             if void.writer == Writer::Found && void.answer == Answer::Rejected {
                 let (id, explanation) = (Some(void.id), void.replaces);
                 let links = self.entries.iter_mut().map(|entry| &mut entry.replaces);
-                let links = links.chain([&mut self.last_read.showed]);
+
                 (links.filter(|link| **link == id)).for_each(|link| *link = explanation);
             }
         }

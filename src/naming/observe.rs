@@ -5,6 +5,7 @@ use uuid::Uuid;
 use super::candidates::LastRead;
 use super::entry::{Answer, Author, Entry, Proof, Writer};
 use super::journal::Journal;
+use super::name::Digest;
 use super::rule::Rightful;
 use super::time::Timestamp;
 
@@ -64,23 +65,18 @@ impl Journal {
             return Finding::Outdated;
         }
         let had_name = !self.rightful().name().is_empty();
-        let showed = match &row.name {
-            None => None,
-            Some(name) => match self.explanation(name, before) {
-                Some(id) => {
-                    self.revise(|journal| journal.see(id, name, now));
-                    Some(id)
-                }
-                None => {
-                    self.find(name, None, began, now);
-                    return if had_name {
-                        Finding::Unseen
-                    } else {
-                        Finding::Expected
-                    };
-                }
-            },
-        };
+        if let Some(name) = &row.name {
+            let Some(id) = self.explanation(name, before) else {
+                self.find(name, None, began, now);
+                return if had_name {
+                    Finding::Unseen
+                } else {
+                    Finding::Expected
+                };
+            };
+            self.revise(|journal| journal.see(id, name, now));
+        }
+        let showed = row.name.as_deref().map(Digest::of);
         // Only a read that rules something out is worth a write to the store.
         let (earlier, candidates) = (self.last_read, self.candidates().count());
         self.last_read = earlier.max(LastRead { began, showed });

@@ -1,6 +1,6 @@
 //! Copies of a journal that met late, and writes that share a name.
 
-use super::Story;
+use super::{Story, row};
 use crate::naming::Writer::{Agent, Person, PutBack};
 
 /// A copy that has learned nothing yet, at the same time as this one.
@@ -47,16 +47,18 @@ fn a_read_of_a_voided_name_counts_for_the_write_that_explains_it() {
 
 #[test]
 fn a_name_that_two_reads_found_is_one_entry_and_no_sign_of_a_write_on_its_way() {
-    let mut store = Story::new();
-    store.read("Title");
-    let mut other = blank(&store);
-    store.send(Agent, "Title");
-    other.now = store.now;
-    other.read("Title");
+    for is_slow in [false, true] {
+        let (mut store, start) = (Story::new(), Story::new());
+        store.tick();
+        store.read("Title");
+        store.send(Agent, "Title");
+        let mut other = blank(&store);
+        other.finish_read(&if is_slow { start } else { other.clone() }, "Title");
 
-    store.journal.merge(&other.journal, other.now);
-    assert_eq!(store.candidates(), ["Title", "Title"]);
-    assert_eq!(store.journal.unanswered().count(), 1);
+        store.journal.merge(&other.journal, other.now);
+        assert_eq!(store.candidates(), ["Title", "Title"]);
+        assert_eq!(store.journal.unanswered().count(), 1);
+    }
 }
 
 #[test]
@@ -83,4 +85,21 @@ fn a_rename_that_was_overtaken_by_the_name_before_it_still_moves_the_revision() 
     story.acknowledge(other);
     assert_eq!(story.rightful(), ("Mine", true));
     assert!(story.journal.revision > revision);
+}
+
+#[test]
+fn a_read_counts_for_a_write_of_that_name_which_the_journal_hears_of_later() {
+    let mut store = Story::new();
+    let overtaken = store.send(Agent, "Other");
+    store.write(Person, "Same");
+    store.acknowledge(overtaken);
+    let mut unstored = blank(&store);
+    let late = unstored.send(Agent, "Same");
+    unstored.write(Person, "Mine");
+    unstored.acknowledge(late);
+    store.now = unstored.now;
+    store.read("Same");
+
+    store.journal.merge(&unstored.journal, store.now);
+    assert_eq!(store.journal.name_to_put_back(&row("Same")), Some("Mine"));
 }
