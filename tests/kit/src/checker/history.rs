@@ -195,7 +195,10 @@ impl History {
             ..Write::default()
         });
         let call = self.arrive(write, &json!({"name": name, WRITE_FIELD: write}), at);
-        self.landings.extend(call.map(|call| (at, call)));
+        if let Some(call) = call {
+            self.calls[call].answered = Some((at, 200));
+            self.landings.push((at, call));
+        }
     }
 
     pub(super) fn authorization(&self, write: &Write) -> Option<&Refusal> {

@@ -32,11 +32,12 @@ impl<'a> Checker<'a> {
         let displacement = self.displacement(rightful, end)?;
         let (first, calls) = (displacement.calls[0], &displacement.calls);
         let sender = |call: &Call| &self.history.writes[call.write];
-        let own = || {
-            calls
-                .iter()
-                .filter(|it| !it.is_put_back)
-                .map(|it| sender(it))
+        // A put-back only repeats the write that was taken for the rightful one.
+        let is_behind = |write: &&Write| {
+            calls.iter().any(|call| match call.is_put_back {
+                true => write.name == call.name && write.placed() < call.arrived,
+                false => write.is(sender(call)),
+            })
         };
 
         if calls
@@ -56,7 +57,11 @@ impl<'a> Checker<'a> {
         let could_read_it = !first.is_put_back
             && sender(first).sent > displacement.after
             && !is_unjudged_title(sender(first));
-        let by_the_row = rightful.promised.iter().copied().chain(own());
+        let by_the_row = rightful
+            .promised
+            .iter()
+            .copied()
+            .chain(self.writes().filter(is_behind));
         let forgotten = by_the_row.filter_map(|write| self.forgotten(write));
         let put_backs = calls.iter().filter_map(|it| self.forgotten_put_back(it));
         let lost = forgotten.chain(put_backs).min().filter(|_| !could_read_it);
@@ -105,8 +110,13 @@ impl<'a> Checker<'a> {
                 && (self.is_missing(&self.history.writes[clear.write], at)
                     || self.forgotten_put_back(clear).is_some())
         };
-        shown.any(|(_, call)| protectors.iter().all(|person| is_hidden(person, call)))
-            || landed().any(is_stray_clear)
+        // Nor does it change a name that such a write has left.
+        let is_stray = |call: &Call| self.is_missing(&self.history.writes[call.write], at);
+        let is_blameless = |call: &Call| {
+            protectors.iter().all(|person| is_hidden(person, call))
+                || call.name == write.name && is_stray(call)
+        };
+        shown.any(|(_, call)| is_blameless(call)) || landed().any(is_stray_clear)
     }
 
     /// One of these names is known only from the row, where it looks like another write's.
@@ -286,7 +296,10 @@ impl<'a> Checker<'a> {
         let is_persons = |it: &&Write| it.author == Author::Person && it.name == call.name;
         self.writes().filter(is_persons).any(|earlier| {
             rightful.promised.iter().all(|later| {
-                later.sent.saturating_sub(earlier.placed()) <= self.history.round_trip
+                later
+                    .sent
+                    .checked_sub(earlier.placed())
+                    .is_some_and(|gap| gap <= self.history.round_trip)
                     && (self.met_outage(earlier) || self.met_outage(later))
             })
         })

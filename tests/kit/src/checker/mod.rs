@@ -101,6 +101,12 @@ impl Checker<'_> {
             .timeline
             .between(since.unwrap_or_default(), self.history.probe.at);
         lines.extend(events.map(|it| (it.from, format!("{:?} until {:.3?}", it.trouble, it.to))));
+        for (index, write) in self.writes().enumerate() {
+            let findings = self.judge_write(write);
+            lines.extend(
+                findings.map(|finding| (write.ended, format!("w{index} is a {finding:?}"))),
+            );
+        }
         lines.extend_from_slice(notes);
         lines.sort_by_key(|(at, _)| *at);
         lines.iter().fold(String::new(), |mut text, (at, line)| {

@@ -173,11 +173,12 @@ impl<'a> Checker<'a> {
         if outdating.is_empty() {
             return None;
         }
-        if outdating.iter().all(|it| self.was_rolled_back(it, at)) {
-            return Some(Finding::Limit(Limit::RevisionRepeated));
-        }
+        let is_forgotten = outdating.iter().all(|it| self.was_rolled_back(it, at));
         self.stale_is_stopped(write).map(|finding| match finding {
-            Finding::Violation(_) => Finding::Violation(Violation::AuthorizationSpentTwice),
+            Finding::Violation(_) => unless(
+                is_forgotten.then_some(Limit::RevisionRepeated),
+                Violation::AuthorizationSpentTwice,
+            ),
             excused => excused,
         })
     }
@@ -219,7 +220,9 @@ impl<'a> Checker<'a> {
                 named.author,
                 Author::Person | Author::Around | Author::Asked(_)
             );
-            is_persons && named.name == refusal.name && named.sent <= write.ended
+            // Two reads do not show which of two found names came first.
+            let may_be_under = named.author == Author::Around && !self.is_promised(named);
+            is_persons && (named.name == refusal.name || may_be_under) && named.sent <= write.ended
         };
         let mut owners = self.writes().filter(|named| is_controlled(named));
         if owners.any(|named| !is_cleared(named))
