@@ -122,9 +122,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = crate::server::runtime()?;
     let outcome = runtime.block_on(async {
         match command {
             // It reports its own errors, in the log's format.

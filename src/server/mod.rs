@@ -21,3 +21,4 @@ mod worker;
 pub(crate) use self::admin::Admin;
 pub(crate) use self::listener::{Server, bind};
 pub(crate) use self::recorder::record_metrics;
+pub(crate) use self::worker::runtime;

@@ -1,10 +1,11 @@
 //! One thread's share of the connections.
 
+use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use tokio::net::TcpStream;
-use tokio::runtime::{self, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tower::Layer;
 
@@ -13,6 +14,16 @@ use super::lifecycle::Lifecycle;
 use super::service::Upload;
 use crate::guard::NameGuardLayer;
 use crate::proxy::{Proxy, Upstream, tcp};
+
+/// A runtime for a worker, which the thread that runs the server needs too.
+pub(crate) fn runtime() -> io::Result<Runtime> {
+    Builder::new_current_thread()
+        // By default a task that another thread wakes gets one turn in 31. A request that the guard
+        // has shed would keep its memory while a flood of new ones came in.
+        .global_queue_interval(2)
+        .enable_all()
+        .build()
+}
 
 /// A single-threaded runtime with its own upstream pool, so that a request stays on one thread.
 pub(super) struct Worker {
@@ -35,9 +46,7 @@ impl Worker {
         let runtime = if index == 0 {
             Handle::current()
         } else {
-            let runtime = runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
+            let runtime = runtime()?;
             let (handle, dropped) = (runtime.handle().clone(), dropped.clone());
             std::thread::Builder::new()
                 .name(format!("worker-{index}"))

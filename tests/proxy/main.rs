@@ -5,6 +5,8 @@
 mod bad_input;
 mod ends;
 mod half_close;
+#[cfg(target_os = "linux")]
+mod header_flood;
 mod headers;
 mod http2;
 #[cfg(target_os = "linux")]
