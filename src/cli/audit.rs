@@ -136,14 +136,13 @@ impl Walk<'_> {
         }
         if self.audit.prune {
             // One that was written meanwhile may be too new for the pages.
-            let is_gone = async |id: &str, journal: &Journal| {
+            let project = &self.totals.project_id;
+            let is_idle = |it: &Journal| it.project == *project && it.latest() < began;
+            let is_gone = async |id: &str| {
                 let is_listed = self.listed.contains(&self.hasher.hash_one(id));
-                Ok(!is_listed
-                    && journal.latest() < began
-                    && self.operator.is_gone(&self.key.secret, id).await?)
+                Ok(!is_listed && self.operator.is_gone(&self.key.secret, id).await?)
             };
-            self.totals.pruned =
-                erase_where(sessions, &self.totals.project_id, self.progress, is_gone).await;
+            self.totals.pruned = erase_where(sessions, self.progress, is_idle, is_gone).await;
         }
         Ok(self.progress.aside(|| self.write_totals())?)
     }

@@ -50,7 +50,8 @@ impl Forget {
         let mut out = io::stdout().lock();
         let Some(id) = &self.session_id else {
             let (project, progress) = (self.project.unwrap_or_default(), Progress::new());
-            let erased = erase_where(&sessions, &project, &progress, async |_, _| Ok(true)).await;
+            let is_chosen = |journal: &Journal| journal.project == project;
+            let erased = erase_where(&sessions, &progress, is_chosen, async |_| Ok(true)).await;
             let project = Escaped(&project);
             progress.aside(|| {
                 writeln!(
@@ -77,23 +78,20 @@ impl Forget {
     }
 }
 
-/// Erases those of a project's sessions that `choose` picks, and returns how many.
+/// Erases the chosen journals of each session whose id is confirmed, and returns how many.
 pub(super) async fn erase_where(
     sessions: &Sessions<'_>,
-    project: &str,
     progress: &Progress,
-    choose: impl AsyncFn(&str, &Journal) -> anyhow::Result<bool>,
+    is_chosen: impl Fn(&Journal) -> bool,
+    confirm: impl AsyncFn(&str) -> anyhow::Result<bool>,
 ) -> usize {
+    let is_chosen = |journal: &Journal| !journal.entries.is_empty() && is_chosen(journal);
     let erase_one = async |Stored { id, session, .. }| {
-        let Some(judged) = session.journals.iter().find(|it| it.project == project) else {
-            return Ok(false);
-        };
-        let is_chosen = choose(&id, judged).await;
-        let is_chosen = is_chosen.with_context(|| format!("session {id}"))?;
-        Ok(is_chosen
-            && !erase(sessions, &id, |it| it.project == project, true)
-                .await?
-                .is_empty())
+        let is_due = session.journals.iter().any(is_chosen)
+            && confirm(&id)
+                .await
+                .with_context(|| format!("session {id}"))?;
+        Ok(is_due && !erase(sessions, &id, is_chosen, true).await?.is_empty())
     };
     let outcomes = sessions
         .walk()
@@ -131,7 +129,7 @@ async fn erase(
             if journal.entries.iter().any(|it| it.known_name().is_some()) {
                 erased.push(format!("the record of project {}", journal.project));
             }
-            *journal = journal.forget();
+            *journal = journal.forget(now);
             had_unanswered |= unanswered_too && !std::mem::take(&mut journal.entries).is_empty();
         }
         erased.extend(had_unanswered.then(|| "the doubts".to_owned()));

@@ -152,6 +152,11 @@ impl Entry {
         }
     }
 
+    /// When it landed, or else when it began.
+    pub(crate) fn time(&self) -> Timestamp {
+        self.landed().unwrap_or(self.began)
+    }
+
     /// Whether it may yet land.
     pub(crate) fn is_unanswered(&self) -> bool {
         matches!(self.answer, Answer::Awaited(_) | Answer::Missing)

@@ -68,9 +68,18 @@ enum DoubtAuthor {
     Automatic(Option<Digest>, Option<u64>),
 }
 
-/// Ids are positions, so that every gateway gives an entry the same one.
-const REPLACED_ID: u64 = 1;
-const RECORD_ID: u64 = 2;
+/// Every gateway gives an entry the same id, and another once an older release has replaced it.
+fn id_of(name: Digest, writer: Writer, time: Timestamp) -> u64 {
+    let [a, b, c, d, ..] = Digest::of(&format!("{:?} {writer:?} {}", name.0, time.0)).0;
+    u32::from_le_bytes([a, b, c, d]).into()
+}
+
+impl Entry {
+    /// Whether it comes from format 1, whose ids are shorter than random ones.
+    pub(super) fn is_migrated(&self) -> bool {
+        u32::try_from(self.id).is_ok()
+    }
+}
 
 /// `None` if the bytes are damaged.
 pub(super) fn migrate(bytes: &[u8], now: Timestamp) -> Option<Vec<Journal>> {
@@ -88,10 +97,11 @@ pub(super) fn migrate(bytes: &[u8], now: Timestamp) -> Option<Vec<Journal>> {
     }
     let journals = records.into_iter().map(|(project, record)| {
         let mut journal = record.to_journal(project, ahead);
-        let entries = (RECORD_ID + 1..).zip(&doubts);
-        let entries: Vec<_> = entries
-            .map(|(id, it)| it.to_entry(id, &record, ahead))
-            .collect();
+        let record_id = journal.entries.last().map(|entry| entry.id);
+        let entries = doubts
+            .iter()
+            .map(|it| it.to_entry(&record, record_id, ahead));
+        let entries: Vec<_> = entries.collect();
         let is_spent = entries.iter().any(|entry| entry.replaces.is_some());
         journal.add(entries, None, now);
         journal.revision = record.revision + u64::from(is_spent);
@@ -130,7 +140,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
 
 impl Record {
     fn to_journal(&self, project: String, ahead: Duration) -> Journal {
-        let entry = |id, name: &str, source, began: Timestamp, seen: Timestamp| {
+        let entry = |name: &str, source, began: Timestamp, seen: Timestamp| {
             let writer = match source {
                 Source::Automatic if !name.is_empty() => Writer::Agent,
                 // Only a person could clear a person's name.
@@ -139,7 +149,7 @@ impl Record {
                 Source::Unproven(true) => Writer::Found,
             };
             Entry {
-                id,
+                id: id_of(Digest::of(name), writer, began),
                 stamps: matches!(writer, Writer::Person | Writer::Browser { .. }),
                 began: (began - ahead).just_after(),
                 answer: Answer::Landed((seen.max(began) - ahead).just_after()),
@@ -149,11 +159,11 @@ impl Record {
         let (name, began, used) = (&self.name, self.person_at, self.used_at);
         let entries = match &self.replaced {
             Some((older, source, noticed)) => vec![
-                entry(REPLACED_ID, older, *source, began, began),
-                entry(RECORD_ID, name, Source::Unproven(true), *noticed, used),
+                entry(older, *source, began, began),
+                entry(name, Source::Unproven(true), *noticed, used),
             ],
             None if name.is_empty() && self.revision == 0 => Vec::new(),
-            None => vec![entry(RECORD_ID, name, self.source, began, used)],
+            None => vec![entry(name, self.source, began, used)],
         };
         Journal {
             project,
@@ -165,7 +175,7 @@ impl Record {
 }
 
 impl Doubt {
-    fn to_entry(&self, id: u64, record: &Record, ahead: Duration) -> Entry {
+    fn to_entry(&self, record: &Record, record_id: Option<u64>, ahead: Duration) -> Entry {
         let pair = (Some(Digest::of(&record.name)), Some(record.revision));
         let (writer, is_authorized) = match self.author {
             _ if self.is_repair => (Writer::PutBack, false),
@@ -174,9 +184,9 @@ impl Doubt {
             DoubtAuthor::Automatic(name, revision) => (Writer::Agent, (name, revision) == pair),
         };
         Entry {
-            id,
+            id: id_of(self.name, writer, self.arrived),
             digest: Some(self.name),
-            replaces: is_authorized.then_some(RECORD_ID),
+            replaces: record_id.filter(|_| is_authorized),
             stamps: writer != Writer::Agent,
             began: (self.arrived - ahead).just_after(),
             answer: self.locked_until.map_or(Answer::Missing, Answer::Awaited),

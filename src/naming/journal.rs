@@ -27,6 +27,8 @@ pub(crate) struct Journal {
     pub(super) dropped_until: Timestamp,
     /// When `audit` last read the transcript, which has no more to say until the session is active.
     pub(crate) audited: Timestamp,
+    /// When an operator last erased it. No copy brings back what had happened by then.
+    pub(crate) forgotten_at: Timestamp,
 }
 
 impl Journal {
@@ -131,8 +133,8 @@ impl Journal {
 
     /// When the journal last recorded anything.
     pub(crate) fn latest(&self) -> Timestamp {
-        let times = (self.entries.iter()).map(|entry| entry.landed().unwrap_or(entry.began));
-        times.fold(self.last_read.began, Timestamp::max)
+        let times = self.entries.iter().map(Entry::time);
+        times.fold(self.last_read.began.max(self.forgotten_at), Timestamp::max)
     }
 
     /// Adds a write that is about to be sent. Its authorization is spent from here on.

@@ -1,7 +1,7 @@
 //! What a journal learns from another copy of itself, and from a sender about its own write.
 
 use super::candidates::candidates;
-use super::entry::{Answer, Entry, Proof, Writer};
+use super::entry::{Answer, Author, Entry, Proof, Writer};
 use super::journal::Journal;
 use super::time::Timestamp;
 
@@ -9,19 +9,18 @@ impl Journal {
     /// Takes in all that another copy knows: the store may have forgotten it, or never heard.
     pub(crate) fn merge(&mut self, other: &Self, now: Timestamp) {
         self.revise(|journal| {
+            let mut added = Vec::new();
+            for entry in &other.entries {
+                if !journal.absorb(entry) && !journal.is_past(entry) {
+                    added.push(entry.clone());
+                }
+            }
             if !other.row.is_empty() {
                 journal.meet_row(&other.row, other.row_since, other.row_since);
             }
             journal.last_read = journal.last_read.max(other.last_read);
+            journal.dropped_until = journal.dropped_until.max(other.dropped_until);
             journal.audited = journal.audited.max(other.audited);
-            let mut added = Vec::new();
-            for entry in &other.entries {
-                if let Some(known) = journal.entry_mut(entry.id) {
-                    known.absorb(entry);
-                } else if entry.began > journal.dropped_until {
-                    added.push(entry.clone());
-                }
-            }
             journal.follow_voided_entries();
             journal.add(added, Some(other), now);
         });
@@ -36,13 +35,33 @@ impl Journal {
                 // It landed on a row that has been deleted since.
                 entry.answer = Answer::Rejected;
             }
-            match journal.entry_mut(entry.id) {
-                Some(known) => known.absorb(&entry),
-                None => journal.add(vec![entry], None, now),
+            if !journal.absorb(&entry) {
+                journal.add(vec![entry], None, now);
             }
             // The answer may show that it had landed before a name was found.
             journal.sort();
         });
+    }
+
+    /// Takes in another account of an entry. False if the journal lacks it, and has not erased it.
+    fn absorb(&mut self, other: &Entry) -> bool {
+        let is_erased = other.time() < self.forgotten_at;
+        is_erased || (self.entry_mut(other.id).map(|it| it.absorb(other))).is_some()
+    }
+
+    /// Whether an entry that the journal lacks may be one that it has had, and moved on from.
+    fn is_past(&self, entry: &Entry) -> bool {
+        // Format 1 keeps no history, so any other record or doubt of its is an older one.
+        let is_record = |it: &Entry| it.is_migrated() && it.landed().is_some();
+        if entry.is_migrated() && self.entries.iter().any(is_record) {
+            return true;
+        }
+        // An older write of a person's changes nothing, but a lost store needs it back.
+        let is_persons = entry.author() == Author::Person && entry.writer != Writer::Found;
+        let is_safe = entry
+            .landed()
+            .is_some_and(|at| is_persons || at < self.row_since);
+        entry.began <= self.dropped_until && !is_safe
     }
 
     /// Notes a row that was `asked` for at one time, and whose entries count `since` another.

@@ -14,6 +14,8 @@ const HEAD: usize = 9;
 
 /// How long a journal with no protected name outlasts its last entry.
 const IDLE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// How long an erased journal is kept, empty: longer than a gateway holds a copy or awaits a write.
+const ERASED_LIFE: Duration = Duration::from_secs(10 * 60);
 
 /// The journals of the projects that have a session of one id.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -108,7 +110,7 @@ impl Session {
 fn expires(journal: &Journal) -> Timestamp {
     let rightful = journal.rightful();
     if journal.entries.is_empty() {
-        Timestamp::default()
+        journal.forgotten_at + ERASED_LIFE
     } else if rightful.is_protected() || rightful.lost.is_some() {
         Timestamp::NEVER
     } else {

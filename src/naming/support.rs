@@ -50,7 +50,7 @@ impl Journal {
     }
 
     /// Erases every name. The writes that may yet land stay, known only by their digests.
-    pub(crate) fn forget(&self) -> Self {
+    pub(crate) fn forget(&self, now: Timestamp) -> Self {
         let nameless = |entry: &Entry| Entry {
             name: String::new(),
             digest: Some(entry.digest.unwrap_or(Digest::of(&entry.name))),
@@ -61,6 +61,7 @@ impl Journal {
             project: self.project.clone(),
             revision: self.revision,
             entries: self.unanswered().map(nameless).collect(),
+            forgotten_at: self.after(now),
             ..Self::default()
         }
     }

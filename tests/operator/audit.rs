@@ -217,7 +217,7 @@ async fn an_audit_that_was_stopped_goes_on_where_verdicts_are_missing() {
 #[tokio::test]
 async fn prune_erases_only_what_the_api_has_deleted() {
     let stack = Stack::embedded().await;
-    for session in ["deleted", "killed", "live", "private"] {
+    for session in ["deleted", "killed", "live", "private", "unlisted"] {
         stack.rename(Caller::BROWSER, session, "Q3 plan").await;
     }
     stack
@@ -226,10 +226,14 @@ async fn prune_erases_only_what_the_api_has_deleted() {
     stack.api.delete("deleted");
     stack.api.kill("killed");
     // A later API leaves a colleague's session out of its pages, and forbids reading it.
-    stack.api.delete("private");
-    let _hidden = stack
-        .api
-        .every(On::read().session("private"), |mut call| call.fail(403));
+    let _hidden = [("private", 403), ("unlisted", 404)].map(|(session, status)| {
+        stack.api.delete(session);
+        stack
+            .api
+            .every(On::read().session(session), move |mut call| {
+                call.fail(status)
+            })
+    });
 
     stack.run(&AUDIT).await.exits(0).says("0 pruned");
     stack
@@ -242,8 +246,28 @@ async fn prune_erases_only_what_the_api_has_deleted() {
         ["killed", "person"],
         ["live", "person"],
         ["private", "person"],
+        ["unlisted", "person"],
     ]);
     assert_eq!(sources(&stack).await, left);
+}
+
+#[tokio::test]
+async fn prune_keeps_a_session_that_is_made_again_meanwhile() {
+    let stack = Stack::embedded().await;
+    stack.api.heartbeat("live", "");
+    stack.rename(Caller::BROWSER, "s1", "Old").await;
+    stack.api.delete("s1");
+    let hold = stack.api.hold(On::read().session("s1"));
+    let person = async {
+        let mut read = hold.arrived().await;
+        read.commit();
+        stack.rename(Caller::BROWSER, "s1", "New").await;
+        read.release();
+    };
+    let prune = [&AUDIT[..], &["--prune"]].concat();
+    let (ran, ()) = tokio::join!(stack.run(&prune), person);
+    ran.exits(0).says("0 pruned");
+    assert_eq!(sources(&stack).await, json!([["s1", "person"]]));
 }
 
 #[tokio::test]

@@ -105,6 +105,16 @@ async fn after_a_loss_a_dump_brings_back_who_named_it_and_no_spent_revision() {
 }
 
 #[tokio::test]
+async fn a_dump_undoes_an_erasure() {
+    let stack = Stack::embedded().await;
+    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+    let backup = dump(&stack).await;
+    stack.run(&["forget", "s1"]).await.exits(0);
+    load(&stack, &backup).await.exits(0);
+    assert_eq!(refusal(&stack, "s1").await.0, "Q3 plan");
+}
+
+#[tokio::test]
 async fn a_dump_loads_however_it_was_saved_and_names_the_line_that_is_damaged() {
     let stack = Stack::embedded().await;
     for session in ["s1", "s2", "s3"] {

@@ -7,6 +7,15 @@ use testkit::{Caller, eventually, record};
 
 use crate::support::{Stack, fields, nameguard, plant, run, stored};
 
+/// All that is left is a short note of the erasure, which expires.
+async fn assert_is_erased(redis: &Redis, session: &str) {
+    let left = stored(&redis.url(), session).await;
+    let text = String::from_utf8_lossy(&left);
+    assert!(!text.contains("Q3 plan") && left.len() < 120, "{left:?}");
+    let life: i64 = redis.query(&["TTL", &format!("nameguard:{session}")]).await;
+    assert!((1..=600).contains(&life), "{life}");
+}
+
 #[tokio::test]
 async fn each_projects_record_is_shown_and_erased_beside_a_running_gateway() {
     let redis = Redis::start().await;
@@ -174,7 +183,7 @@ async fn forget_waits_for_the_write_in_flight() {
     };
     let (forgot, ()) = tokio::join!(forget, stack.rename(Caller::BROWSER, "s1", "Q3 plan"));
     forgot.exits(0).says("erased");
-    assert_eq!(redis.query::<u64>(&["DBSIZE"]).await, 0);
+    assert_is_erased(&redis, "s1").await;
 }
 
 #[tokio::test]
@@ -223,7 +232,20 @@ async fn forget_erases_unanswered_writes_when_told_to() {
         .await
         .exits(0)
         .says("erased the doubts");
-    assert_eq!(redis.query::<u64>(&["DBSIZE"]).await, 0);
+    assert_is_erased(&redis, "s1").await;
+}
+
+#[tokio::test]
+async fn a_gateway_that_is_watching_a_session_does_not_store_it_again() {
+    let redis = Redis::start().await;
+    let stack = Stack::on_redis(redis.url()).await;
+    stack.rename(Caller::LEGACY_BROWSER, "s1", "Q3 plan").await;
+    stack.run(&["forget", "s1"]).await.exits(0).says("erased");
+    eventually("the watcher to end", async || {
+        stack.gateway.metric("nameguard_watchers", &[]).await == 0.0
+    })
+    .await;
+    assert_is_erased(&redis, "s1").await;
 }
 
 #[tokio::test]

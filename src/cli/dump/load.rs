@@ -67,9 +67,11 @@ async fn merge(sessions: &Sessions<'_>, id: &str, dumped: &Session) -> anyhow::R
     let merged = sessions.update(id, |session, now| {
         let mut session = session?;
         let mut is_changed = false;
-        for copy in &dumped.journals {
+        for copy in dumped.journals.iter().filter(|it| !it.entries.is_empty()) {
             let stored = session.take(&copy.project);
             let mut journal = stored.clone();
+            // Unlike a gateway's copy, a dump is meant to bring back what was erased.
+            journal.forgotten_at = Timestamp::default();
             journal.merge(copy, now);
             journal.revision = journal.revision.max(copy.revision);
             is_changed |= journal != stored;

@@ -48,9 +48,7 @@ pub(super) fn write_tail(out: &mut impl Write, is_complete: bool) -> io::Result<
     writeln!(out, r"\endif")
 }
 
+/// Of the spellings that parse, Postgres takes the one that the API gives.
 pub(super) fn is_uuid(id: &str) -> bool {
-    id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && id
-            .bytes()
-            .all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+    id.parse::<uuid::fmt::Hyphenated>().is_ok()
 }

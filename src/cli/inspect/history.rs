@@ -36,7 +36,7 @@ pub(super) fn of(journal: &Journal, now: Timestamp) -> impl Iterator<Item = Even
         Event {
             project_id: &journal.project,
             entry: entry.number(),
-            at: utc(entry.landed().unwrap_or(entry.began)),
+            at: utc(entry.time()),
             name: entry.known_name(),
             who: who(entry),
             user_id: entry.user,

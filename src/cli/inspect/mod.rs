@@ -39,7 +39,7 @@ impl Inspect {
         if self.json {
             let json = serde_json::to_string_pretty(&shown)?;
             writeln!(out, "{}", EscapedJson(&json))?;
-        } else if journals.is_empty() {
+        } else if journals.iter().all(|it| it.entries.is_empty()) {
             let session = Escaped(&self.session_id);
             writeln!(out, "{place} holds nothing about session \"{session}\"")?;
         } else {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use http::StatusCode;
 use tokio::time::{Instant, sleep};
 
 use super::Operator;
 use crate::agenta::{ApiKey, Listed, Page, Window};
-use crate::guard::api::{Api, ApiFailure};
+use crate::guard::api::Api;
 use crate::guard::open::OpenJournal;
 use crate::guard::repair::{Failure, prove};
 use crate::naming::{Journal, Row};
@@ -50,10 +51,16 @@ impl Operator {
     /// Whether the API says that a session is absent or killed. One that it hides is neither.
     pub(crate) async fn is_gone(&self, key: &ApiKey, session: &str) -> anyhow::Result<bool> {
         let api = self.api(key, session)?;
-        match self.pace.persist(async || self.row(&api).await).await {
-            Err(Failure::Api(ApiFailure::TurnedAway)) => Ok(false),
-            row => Ok(row?.is_none()),
-        }
+        let is_gone = self.pace.persist(async || {
+            self.pace.wait().await;
+            let reply = api.read().await;
+            match reply.status() {
+                Some(StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => Ok(false),
+                _ if reply.is_null() => Ok(true),
+                _ => Ok(reply.into_row().map(|_| false)?),
+            }
+        });
+        Ok(is_gone.await?)
     }
 
     /// Records whose name a session has, from a page that was `asked` for then.

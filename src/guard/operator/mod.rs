@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use bytes::Bytes;
 use http_body_util::Empty;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 pub(crate) use self::audit::Audited;
 use self::pace::Pace;
@@ -19,6 +19,7 @@ use super::body::Body;
 use super::open::OpenJournal;
 use super::repair::{self, Failure};
 use super::state::{Guard, Mode};
+use super::storage::StoreFailure;
 use crate::agenta::{ApiKey, LegacyAgent};
 use crate::naming::{Entry, Journal, Row, Writer};
 use crate::proxy::{NoRoots, Proxy, Upstream};
@@ -66,13 +67,17 @@ impl Operator {
     /// Brings the journal in step with a fresh read.
     async fn read(&self, api: &Api, open: &mut OpenJournal) -> Result<Option<Row>, Failure> {
         loop {
-            let (before, began) = (open.journal.clone(), Instant::now());
-            let Some(row) = self.row(api).await? else {
-                return Ok(None);
+            let row = async {
+                self.row(api)
+                    .await
+                    .map_err(NoRow::Failed)?
+                    .ok_or(NoRow::Null)
             };
-            open.refresh().await?;
-            if open.observe(&row, &before, began) {
-                return Ok(Some(row));
+            match open.read(row).await {
+                Ok(None) => {}
+                Ok(row) => return Ok(row),
+                Err(NoRow::Null) => return Ok(None),
+                Err(NoRow::Failed(failure)) => return Err(failure),
             }
         }
     }
@@ -115,6 +120,17 @@ impl Operator {
                 return Ok(Some((row, name)));
             }
         }
+    }
+}
+
+enum NoRow {
+    Null,
+    Failed(Failure),
+}
+
+impl From<StoreFailure> for NoRow {
+    fn from(failure: StoreFailure) -> Self {
+        Self::Failed(failure.into())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Copies of a journal that met late, and writes that share a name.
 
 use super::{Story, row};
+use crate::naming::Answer;
 use crate::naming::Writer::{Agent, Person, PutBack};
 
 /// A copy that has learned nothing yet, at the same time as this one.
@@ -102,4 +103,46 @@ fn a_read_counts_for_a_write_of_that_name_which_the_journal_hears_of_later() {
 
     store.journal.merge(&unstored.journal, store.now);
     assert_eq!(store.journal.name_to_put_back(&row("Same")), Some("Mine"));
+}
+
+#[test]
+fn a_history_comes_back_to_a_store_that_has_dropped_later_entries() {
+    let mut dumped = Story::new();
+    dumped.write(Agent, "Chat");
+    dumped.write(Person, "Mine");
+    let mut store = blank(&dumped);
+    store.read("Mine");
+    for _ in 0..5 {
+        let mut entry = store.send(Agent, "Mine");
+        entry.answer = Answer::Rejected;
+        store.journal.record(&entry, None, store.now);
+    }
+    store.send(Agent, "Mine");
+
+    store.journal.merge(&dumped.journal, store.now);
+    assert!(
+        dumped
+            .journal
+            .entries
+            .iter()
+            .all(|it| store.journal.contains(it.id))
+    );
+    assert!(store.journal.rightful().is_certain);
+}
+
+#[test]
+#[cfg(feature = "cli")]
+fn no_copy_or_sender_brings_back_an_erased_name() {
+    let mut held = Story::new();
+    held.write(Person, "Mine");
+    let unanswered = held.send(Agent, "Late");
+    let mut store = held.clone();
+    store.journal = held.journal.forget(store.tick());
+
+    store.journal.merge(&held.journal, store.now);
+    store.journal.record(&unanswered, None, store.now);
+    assert_eq!(store.candidates(), [""]);
+    assert_eq!(store.journal.entries.len(), 1);
+    store.read("Mine");
+    assert_eq!(store.rightful(), ("Mine", true));
 }

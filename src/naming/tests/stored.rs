@@ -49,7 +49,7 @@ fn format_2_is_read_whole_and_written_back_the_same() {
             .concat(),
         );
     }
-    stored.extend([0, 0, 0, 0]);
+    stored.extend([0; 5]);
 
     let session = Session::decode(&stored, Timestamp(10)).unwrap();
     assert_eq!(session.journals, [journal]);
@@ -86,4 +86,44 @@ fn a_protected_name_is_kept_for_good_and_any_other_for_thirty_idle_days() {
         assert_eq!(encode(story.now).1, life);
         assert_eq!(encode(story.now + 31 * DAY).0.is_empty(), life.is_some());
     }
+}
+
+/// Format 1's bytes for one record. Its sources are a person, automatic, and a legacy browser.
+fn format_1(name: &str, source: &[u8], person_at: u8) -> Journal {
+    let head = b"1D\0\0\0\x001\x01\x07project\x03row";
+    let rest = [1, person_at, person_at + 1, 0, 0];
+    let bytes = [
+        head,
+        &[name.len() as u8][..],
+        name.as_bytes(),
+        source,
+        &rest,
+    ]
+    .concat();
+    Session::decode(&bytes, START).unwrap().take("project")
+}
+
+#[test]
+fn a_record_that_the_older_release_has_replaced_meanwhile_leaves_no_mark() {
+    for (source, person_at, is_protected) in [(0, 20, true), (0, 10, true), (1, 10, false)] {
+        let mut stale = format_1("Hello", &[2, 0], 10);
+        let mut stored = format_1("Newer", &[source], person_at);
+        stored.merge(&stale, START);
+        stale.prove(stale.entries[0].id, Proof::Title);
+        stored.merge(&stale, START);
+        let rightful = stored.rightful();
+        assert_eq!(
+            (rightful.name(), rightful.is_protected()),
+            ("Newer", is_protected)
+        );
+    }
+}
+
+#[test]
+fn a_verdict_on_a_record_that_is_unchanged_is_kept() {
+    let mut stored = format_1("Hello", &[2, 0], 10);
+    let mut judged = format_1("Hello", &[2, 0], 10);
+    judged.prove(judged.entries[0].id, Proof::Title);
+    stored.merge(&judged, START);
+    assert!(!stored.rightful().is_protected());
 }

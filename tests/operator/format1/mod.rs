@@ -10,7 +10,7 @@ use testkit::redis::Redis;
 use testkit::standin::Project;
 use testkit::{Caller, eventually};
 
-use crate::support::{Stack, fields, plant};
+use crate::support::{Stack, feed, fields, plant};
 
 /// The two stores, behind an API whose rows have the ids and names that they had then.
 async fn upgraded(redis: &Redis) -> [Stack; 2] {
@@ -127,5 +127,22 @@ async fn writes_that_were_unanswered_are_known_when_they_land() {
             assert!(reply.text().contains("a person named it"), "{reply:?}");
             eventually("the name", async || api.name(session).unwrap() == name).await;
         }
+    }
+}
+
+#[tokio::test]
+async fn a_dump_of_it_loads_whole() {
+    let redis = Redis::start().await;
+    let ([from, _], to) = (upgraded(&redis).await, Stack::embedded().await);
+    let dump = from.run(&["dump"]).await.exits(0).out;
+    feed(&mut to.command(&["load"]), &dump).await.exits(0);
+    for session in ["sources", "browser", "found", "replaced", "doubt", "lease"] {
+        let history = async |stack: &Stack| {
+            fields(
+                &stack.inspect(session).await["history"],
+                ["entry", "name", "who"],
+            )
+        };
+        assert_eq!(history(&to).await, history(&from).await);
     }
 }
