@@ -94,12 +94,10 @@ where
             );
             return see_through(&guard, write).await.map(Body::from);
         }
-        Err(problem) if guard.enforces() => problem.into(),
+        // Even an observer keeps to its memory.
+        Err(problem) if guard.enforces() || problem.status.is_server_error() => problem.into(),
         unjudged => {
-            let problem = unjudged.as_ref().err();
-            report.would_refuse = problem
-                .filter(|it| it.status.is_client_error())
-                .map(|it| it.code);
+            report.would_refuse = unjudged.as_ref().err().map(|problem| problem.code);
             let request = Request::from_parts(head, Body::resumed(bytes, body));
             match inner.oneshot(request).await {
                 Ok(response) => Outcome::relay(Verdict::Forwarded, response.map(Body::new)),

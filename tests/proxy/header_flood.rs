@@ -63,14 +63,17 @@ async fn flood(rig: &Rig) -> TcpStream {
 }
 
 #[tokio::test]
-async fn it_is_turned_away_as_it_arrives() {
-    // The guard sheds a request on one worker for the sake of one on the other.
-    let rig = Rig::start_with("http://127.0.0.1", &["--workers", "2"], &[]).await;
-    let floods = join_all((0..CONNECTIONS).map(|_| flood(&rig)));
-    let _open = patiently("the flood to be read", floods).await;
+async fn it_is_turned_away_as_it_arrives_in_either_mode() {
+    for mode in ["enforce", "observe"] {
+        // The guard sheds a request on one worker for the sake of one on the other.
+        let settings = ["--workers", "2", "--mode", mode];
+        let rig = Rig::start_with("http://127.0.0.1", &settings, &[]).await;
+        let floods = join_all((0..CONNECTIONS).map(|_| flood(&rig)));
+        let _open = patiently("the flood to be read", floods).await;
 
-    let shed = [("code", "overloaded")];
-    assert!(rig.gateway.metric("nameguard_verdicts_total", &shed).await > 0.0);
-    let peak = rig.gateway.peak_rss();
-    assert!(peak < 150_000_000, "it took {peak} bytes");
+        let shed = [("code", "overloaded")];
+        assert!(rig.gateway.metric("nameguard_verdicts_total", &shed).await > 0.0);
+        let peak = rig.gateway.peak_rss();
+        assert!(peak < 150_000_000, "{mode}: it took {peak} bytes");
+    }
 }
