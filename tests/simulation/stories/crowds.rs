@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::join_all;
-use testkit::session::{Session, assert_problem};
-use testkit::standin::{On, Role};
+use testkit::session::{InFlight, Session, assert_problem};
+use testkit::standin::{Fault, On, Role};
 use testkit::{Caller, Scheme};
 
 use super::rig::{A_LONG_WHILE, Delay, Rig, timed, wait};
@@ -32,7 +32,7 @@ async fn knock(s: &Session) {
 }
 
 /// Answers strangers after so many seconds, with their 401 or else a 500, and others at once.
-fn keep_strangers_waiting(rig: &Rig, seconds: f64, fails: bool) -> testkit::standin::Fault {
+fn keep_strangers_waiting(rig: &Rig, seconds: f64, fails: bool) -> Fault {
     let bad_token = Caller::AGENT.role(Role::Expired).token();
     rig.api.every(On::any(), move |mut call| {
         if !format!("{:?}", call.call().headers).contains(&bad_token) {
@@ -107,9 +107,7 @@ async fn strangers_that_hang_up_make_room_for_a_person() {
         .map(|_| s.begin(stranger, &"n".repeat(60_000)))
         .collect();
     wait(0.1).await;
-    crowd
-        .into_iter()
-        .for_each(testkit::session::InFlight::abandon);
+    crowd.into_iter().for_each(InFlight::abandon);
     wait(0.1).await;
     s.rename(Caller::BROWSER, "Mine").await;
 }

@@ -12,7 +12,7 @@ use testkit::session::{IS_MANUAL, Session};
 use testkit::standin::StandIn;
 use testkit::{Caller, client};
 use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
-use tracing::{Instrument, Span, info_span};
+use tracing::{Instrument, info_span};
 
 use super::log::Log;
 use super::rig::Rig;
@@ -102,7 +102,7 @@ async fn a_guarded_write_keeps_the_callers_span() {
         api.clone().oneshot(request)
     });
     let s = Session::behind(rig.gateway.layer.layer(traced), &rig.api, SESSION);
-    let span: Span = info_span!("the caller's");
+    let span = info_span!("the caller's");
     s.rename(Caller::AGENT, "The agent's")
         .instrument(span)
         .await;

@@ -1,12 +1,13 @@
 //! The marker, with which a legacy agent renames a session when the person asks it to.
 
+use futures_util::future::join_all;
 use serde_json::json;
 use testkit::record::{self, Harness};
 use testkit::session::{CHANGED, CLEAR_IS_MANUAL, IS_MANUAL, Session, assert_problem};
 use testkit::standin::{Kind, On};
 use testkit::{Caller, Reply};
 
-use super::rig::{A_LONG_WHILE, Rig, wait};
+use super::rig::{A_LONG_WHILE, Delay, Rig, wait};
 use crate::{FIRST_MESSAGE, SESSION};
 
 const AGENT: Caller = Caller::LEGACY_AGENT;
@@ -192,10 +193,10 @@ async fn a_marker_is_spent_though_the_name_comes_back_or_the_store_forgets() {
 async fn of_many_calls_with_one_marker_one_lands() {
     let (rig, s) = named(Caller::BROWSER).await;
     let marker = ask(&s).await;
-    let _slow = rig.slow(On::any(), 0.05, super::rig::Delay::AfterItActs);
+    let _slow = rig.slow(On::any(), 0.05, Delay::AfterItActs);
     let entrances = [s, rig.replica()];
     let calls = (0..8).map(async |n| retry(&entrances[n % 2], &format!("Name {n}"), &marker).await);
-    let mut statuses: Vec<_> = (futures_util::future::join_all(calls).await.iter())
+    let mut statuses: Vec<_> = (join_all(calls).await.iter())
         .map(|reply| reply.status)
         .collect();
     statuses.sort();

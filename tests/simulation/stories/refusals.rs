@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use testkit::record::{self, Harness};
+use testkit::session::CHANGED;
 use testkit::{Caller, Reply};
 
 use super::rig::{Rig, wait};
@@ -68,7 +69,7 @@ async fn every_agent_can_follow_its_next_step_over_a_name_of_any_length() {
         wait(3.0).await;
         s.user_says("Rename this session to Budget");
         let changed = s.call_tool(agent, Harness::Pi, outdated).await;
-        assert_eq!(changed.code().unwrap(), testkit::session::CHANGED);
+        assert_eq!(changed.code().unwrap(), CHANGED);
         let current = follow(&changed, can_send_the_pair);
         s.assert_applied(&s.call_tool(agent, Harness::Pi, current).await, "Budget");
     }

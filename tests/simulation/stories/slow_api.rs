@@ -1,8 +1,8 @@
 //! An API that takes seconds to answer.
 
-use testkit::Caller;
 use testkit::session::{IS_MANUAL, Session, assert_problem};
 use testkit::standin::{Held, On};
+use testkit::{Caller, eventually};
 
 use super::rig::{A_LONG_WHILE, DELAYS, Delay, Rig, timed, wait};
 use crate::FIRST_MESSAGE;
@@ -104,7 +104,7 @@ async fn under_slow_writes_a_rename_during_an_undo_stays_and_the_undo_is_sent_on
         s.rename(Caller::BROWSER, "Older").await;
         let _slow = rig.slow(On::write(), 12.0, delay);
         late.commit();
-        testkit::eventually("the undo", async || times_sent(&s, "Older") == 2).await;
+        eventually("the undo", async || times_sent(&s, "Older") == 2).await;
         wait(renames_after).await;
 
         s.rename(Caller::BROWSER, "Newer").await;
