@@ -1,10 +1,11 @@
 use axum::Router;
 use axum::routing::get;
+use testkit::Gateway;
 use testkit::redis::{Cluster, PASSWORD, Redis, USER};
 use testkit::standin::StandIn;
 use tokio::net::TcpListener;
 
-use crate::support::{Ran, Stack, nameguard, run};
+use crate::support::{BINARY, Ran, Stack, nameguard, run};
 
 /// Checks a store, with nothing wrong elsewhere.
 async fn check_store(flag: &str, store: &str) -> Ran {
@@ -30,6 +31,24 @@ async fn a_sound_set_up_passes_and_is_left_as_it_was() {
     ran.exits(0).says("cross a nameguard").omits("warn");
     assert_eq!(redis.query::<u64>(&["DBSIZE"]).await, 0);
     assert_eq!(stack.api.row("nameguard-check").map(|row| row.id), None);
+}
+
+#[tokio::test]
+async fn the_mode_is_the_live_gateways_and_not_the_commands() {
+    let api = StandIn::legacy().serve();
+    let folder = tempfile::tempdir().unwrap();
+    let (upstream, data) = (api.url(), folder.path().to_str().unwrap());
+    let settings = |mode| ["--upstream", &upstream, "--data-dir", data, "--mode", mode];
+    for (live, own) in [("observe", "enforce"), ("enforce", "observe")] {
+        let gateway = Gateway::start(BINARY, settings(live)).await;
+        let mut check = nameguard(&["check", "--public-url", &gateway.url()]);
+        let ran = run(check.args(settings(own))).await.exits(0);
+        let (said, unsaid) = match live {
+            "observe" => ("whose mode is observe", "set to enforce"),
+            _ => ("that enforces", "observe"),
+        };
+        ran.says(said).omits(unsaid);
+    }
 }
 
 #[tokio::test]
