@@ -18,8 +18,11 @@ pub(super) type Key = (String, String, bool);
 /// each waiting out the same failure.
 type Front = Option<Instant>;
 
+/// With the number of writes in it.
+type Line = (Arc<Queue<Front>>, usize);
+
 #[derive(Default)]
-pub(super) struct Lines(Mutex<HashMap<Key, (Arc<Queue<Front>>, usize)>>);
+pub(super) struct Lines(Mutex<HashMap<Key, Line>>);
 
 /// One write's place in a line. Dropping it calls the next.
 pub(super) struct Place {

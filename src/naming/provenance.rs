@@ -199,7 +199,7 @@ impl Inquiry {
     }
 
     /// Goes on to the transcript's end, even once the questions are answered.
-    pub(crate) fn to_the_end(self) -> Self {
+    pub(crate) fn exhaustive(self) -> Self {
         Self {
             wants_all: true,
             ..self

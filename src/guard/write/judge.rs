@@ -26,7 +26,7 @@ impl Write {
             return Ok(());
         }
         let is_waiting = |evidence: &Evidence| evidence.waiting.contains(&self.entry.name);
-        let inquiry = || Inquiry::default().to_the_end();
+        let inquiry = || Inquiry::default().exhaustive();
         match Box::pin(self.api.ask(inquiry, is_waiting, READ_PATIENCE)).await {
             Ok(evidence) if is_waiting(&evidence) => self.entry.writer = Writer::Agent,
             Err(ApiFailure::Unavailable(wait)) if self.guard.enforces() => {
@@ -130,7 +130,7 @@ impl Write {
         }
         self.asked_about.extend(questions.iter().map(|it| it.id));
         let inquiry = || match Inquiry::new(questions.clone()) {
-            inquiry if about_marker => inquiry.to_the_end(),
+            inquiry if about_marker => inquiry.exhaustive(),
             inquiry => inquiry,
         };
         let is_enough = |evidence: &Evidence| evidence.proofs.len() == questions.len();
