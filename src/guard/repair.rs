@@ -37,11 +37,14 @@ pub(super) async fn repair(
     api: &Arc<Api>,
     open: &mut OpenJournal,
 ) -> Result<(), Failure> {
+    let earlier_questions = open.journal.questions().len();
     let read = open.read(async { Ok::<_, Failure>(api.read().await.into_row()?) });
     if let Some(row) = read.await? {
         let questions = open.journal.questions();
+        // The read may have shown that an unanswered title has landed.
+        let has_news = questions.len() > earlier_questions;
         // With no verdict, the name is put back all the same.
-        if open.journal.name_to_put_back(&row).is_some()
+        if (has_news || open.journal.name_to_put_back(&row).is_some())
             && !questions.is_empty()
             && let Ok(evidence) = api.ask_once(questions).await
         {

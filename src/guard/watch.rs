@@ -192,11 +192,17 @@ impl Watcher {
     /// Asks at every look while a protected name is displaced, and ever more rarely otherwise.
     async fn ask(&mut self, api: &Api, open: &mut OpenJournal) -> Result<(), Failure> {
         let (questions, now) = (questions(&open.journal), Instant::now());
-        let is_due = now >= self.next_question || self.guard.draining.is_cancelled();
+        let is_urgent = questions.iter().any(|it| it.over_protected.is_some());
+        let due = if is_urgent {
+            self.since + FIRST_QUESTION
+        } else {
+            self.next_question
+        };
+        let is_due = now >= due.min(self.next_question) || self.guard.draining.is_cancelled();
         if questions.is_empty() || !is_due {
             return Ok(());
         }
-        let is_urgent = questions.iter().any(|it| it.over_protected.is_some());
+
         let evidence = api.ask_once(questions).await;
         self.next_question = match is_urgent || matches!(evidence, Err(ApiFailure::TurnedAway)) {
             true => now,

@@ -262,3 +262,15 @@ async fn a_title_after_a_clear_is_not_taken_for_a_persons_while_the_store_is_dow
     wait(10.0).await;
     s.rename(Caller::AGENT, "The agent's").await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_title_that_lands_after_a_failure_is_asked_about_as_soon_as_it_is_seen() {
+    let (_rig, s) = Rig::start();
+    s.rename(BROWSER, "Mine").await;
+    let mut late = s.leave_unanswered(BROWSER, FIRST_MESSAGE).await;
+    wait(20.0).await;
+    s.user_says(FIRST_MESSAGE);
+    late.commit();
+    let ((), took) = timed(s.regains("Mine")).await;
+    assert!(took <= 5.0, "{took}");
+}
