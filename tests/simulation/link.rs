@@ -80,7 +80,7 @@ impl Link {
         if call.is_none() {
             let is_lost = is_throttled || fails || before + after >= READ_TIME;
             let withholds_row = is_lost && !route.path().contains("records");
-            world.history(|history| history.read(write, before + after, withholds_row));
+            world.history(|history| history.read(write, now, before + after, withholds_row));
         }
         if chance(weather.expiries) {
             world.expire_credential_of(write);

@@ -60,7 +60,7 @@ impl Run {
                     let mishap = dice.choice(MISHAPS).unwrap();
                     *state.report.api_faults.entry(mishap.0).or_default() += 1;
                     session.disturbed = session.disturbed.max(self.now() + stall);
-                    history.read(write, stall, call.is_none());
+                    history.read(write, self.now(), stall, call.is_none());
                     steps = mishap.1;
                 }
             }

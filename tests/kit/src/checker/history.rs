@@ -48,6 +48,8 @@ pub struct Write {
     pub reading: Duration,
     /// Whether one of them failed to show the row, so that the gateway may not know the project.
     pub is_blind: bool,
+    /// When the last such read ended, before or after the write was forwarded.
+    pub blind_until: Duration,
     /// When it reached the API.
     pub forwarded: Option<Duration>,
     /// When its caller had an answer, or lost the connection.
@@ -175,11 +177,14 @@ impl History {
     }
 
     /// Notes that the API takes this long over a call that sets no name.
-    pub fn read(&mut self, write: usize, takes: Duration, withholds_row: bool) {
+    pub fn read(&mut self, write: usize, at: Duration, takes: Duration, withholds_row: bool) {
         let write = &mut self.writes[write];
         if write.forwarded.is_none() {
             write.reading += takes;
             write.is_blind |= withholds_row;
+        }
+        if write.is_blind && withholds_row {
+            write.blind_until = at + takes;
         }
     }
 

@@ -171,7 +171,9 @@ impl<'a> Checker<'a> {
 
     /// Whether the write met an outage, and its gateway has not had the time to make up for that.
     pub(super) fn is_unstored(self, write: &Write, at: Duration) -> bool {
-        let stored_by = self.timeline.repaired_by(write.gateway, write.ended);
+        let stored_by = self
+            .timeline
+            .repaired_by(write.gateway, write.ended.max(write.blind_until));
         let is_owed =
             !write.has_verdict("applied") && (at <= stored_by || self.died(write, stored_by));
         self.met_outage(write) && (at <= write.ended || is_owed)
@@ -225,7 +227,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A write whose project is not known is filed as after an outage.
-    fn met_outage(self, write: &Write) -> bool {
+    pub(super) fn met_outage(self, write: &Write) -> bool {
         let since = write.sent.saturating_sub(RECONNECT_TIME);
         let mut events = self.timeline.between(since, write.ended);
         write.has_verdict("unrecorded")
@@ -277,12 +279,7 @@ impl<'a> Checker<'a> {
 
     /// The title that replaced a name which went round the gateways, if no journal had it yet.
     fn title_over_unseen(self, name: &Write, by: Duration) -> Option<&'a Write> {
-        let later = self
-            .history
-            .landed()
-            .filter(|(at, _)| (name.ended..=by).contains(at));
-        let mut later = later.map(|(_, call)| &self.history.writes[call.write]);
-        let title = later.find(|it| it.name != name.name && it.author != Author::Around)?;
+        let title = self.replacer(name, by)?;
         let has_judged = |write: &Write| {
             (write.refusal().is_some() || write.has_verdict("applied") && !write.is_blind)
                 && write.author != Author::Neighbour

@@ -49,7 +49,11 @@ impl<'a> Checker<'a> {
                 Author::Asked(refused) => {
                     let refused = &self.history.writes[refused];
                     let replaces = |name: &str| refused.refusal().is_some_and(|it| it.name == name);
-                    let changes = |it: &&Write| it.sent >= refused.ended && !replaces(&it.name);
+                    let changes = |it: &&Write| {
+                        it.sent >= refused.ended
+                            && it.ended <= write.placed()
+                            && !replaces(&it.name)
+                    };
                     current.iter().any(|it| replaces(&it.name))
                         && !promised.iter().any(changes)
                         && !self.is_parked_retry(write)
@@ -76,12 +80,24 @@ impl<'a> Checker<'a> {
             Author::Around => {
                 let mut refusals = self.writes().filter_map(Write::refusal);
                 let mut others = self.writes().filter(|other| !other.is(write));
-                others.clone().all(|other| other.sent >= write.ended)
+                let is_unjudged = |it: &Write| it.author == Author::Person && self.met_outage(it);
+                let is_inherited = others.clone().all(|it| it.sent >= write.ended);
+                is_inherited && !self.replacer(write, Duration::MAX).is_some_and(is_unjudged)
                     || refusals.any(|refusal| refusal.name == write.name)
                         && others.all(|other| other.name != write.name)
             }
             _ => false,
         }
+    }
+
+    /// The first write that landed another name through a gateway, after this one.
+    pub(super) fn replacer(self, name: &Write, by: Duration) -> Option<&'a Write> {
+        let landed = self
+            .history
+            .landed()
+            .filter(|(at, _)| (name.ended..=by).contains(at));
+        let mut later = landed.map(|(_, call)| &self.history.writes[call.write]);
+        later.find(|it| it.name != name.name && it.author != Author::Around)
     }
 
     /// Writes count in their order of arrival. A found name goes ahead of any that is not settled.
