@@ -174,28 +174,36 @@ impl<'a> Checker<'a> {
         let stored_by = self
             .timeline
             .repaired_by(write.gateway, write.ended.max(write.blind_until));
-        let is_owed =
-            !write.has_verdict("applied") && (at <= stored_by || self.died(write, stored_by));
+        let is_owed = !write.has_verdict("applied")
+            && (at <= stored_by || self.is_given_up(write, stored_by));
         self.met_outage(write) && (at <= write.ended || is_owed)
     }
 
     /// Whether neither the store nor the write's gateway knows of it any more.
     pub(super) fn forgotten(self, write: &Write) -> Option<Limit> {
-        if self.is_unstored(write, Duration::MAX) && self.died(write, Duration::MAX) {
+        if self.is_unstored(write, Duration::MAX) && self.is_given_up(write, Duration::MAX) {
             return Some(Limit::DiedUnstored);
         }
-        // A gateway does not hold a write that left nothing open.
-        let is_open = |call: &Call| {
-            let is_settled = |(at, status)| at < write.sent && status < 500;
-            call.arrived < write.sent && !call.answered.is_some_and(is_settled)
+        // A gateway holds a write only while it, or one that the journal had, may still land.
+        let is_held = |loss: &Event| {
+            let is_open = |call: &Call| {
+                let sender = &self.history.writes[call.write];
+                let has_landed =
+                    |(at, it): (Duration, &Call)| at <= loss.to && std::ptr::eq(it, call);
+                let is_known = sender.is(write)
+                    || call.arrived < write.sent && !self.is_missing(sender, write.ended);
+                is_known
+                    && sender.author != Author::Neighbour
+                    && call.answered.is_none_or(|(_, status)| status / 100 != 4)
+                    && !self.history.landed().any(has_landed)
+            };
+            write.author != Author::Around && self.history.calls.iter().any(is_open)
         };
-        let is_clean = write.author == Author::Around
-            || write.has_verdict("applied") && !self.history.calls.iter().any(is_open);
         let is_gone = |loss: &Event| {
             let restored_by = self
                 .timeline
                 .repaired_by(write.gateway, loss.to.max(write.ended));
-            is_clean || self.died(write, restored_by)
+            !is_held(loss) || self.died(write, restored_by)
         };
         let is_lost = self.losses(write).any(is_gone);
         is_lost.then_some(Limit::LostWithStore)
@@ -219,6 +227,15 @@ impl<'a> Checker<'a> {
     pub(super) fn has_wrong_clock(self, write: &Write) -> bool {
         self.timeline
             .has(Trouble::WrongClock, write.sent, write.ended)
+    }
+
+    /// Only an answer or a read names a write's project, and a read needs its credential.
+    fn is_given_up(self, write: &Write, by: Duration) -> bool {
+        let is_answered = self
+            .history
+            .api_answer(write)
+            .is_some_and(|(_, it)| it == 200);
+        self.died(write, by) || write.is_blind && !is_answered && self.has_expired(write, by)
     }
 
     fn died(self, write: &Write, by: Duration) -> bool {
@@ -259,8 +276,15 @@ impl<'a> Checker<'a> {
             ended: call.arrived,
             ..Write::default()
         };
-        let limit = self.forgotten(&put_back).filter(|_| call.is_put_back);
-        limit.filter(|limit| *limit == Limit::LostWithStore)
+        let is_gone = |loss: &Event| {
+            self.died(
+                &put_back,
+                self.timeline
+                    .repaired_by(sender.gateway, loss.to.max(call.arrived)),
+            )
+        };
+        let is_lost = call.is_put_back && self.losses(&put_back).any(is_gone);
+        is_lost.then_some(Limit::LostWithStore)
     }
 
     fn is_title_without_message(self, name: &str) -> bool {

@@ -46,7 +46,7 @@ pub enum Limit {
     SwappedInOutage,
     /// A person's name was known only from the row, and another write had the same name.
     MistakenForAnother,
-    /// A rename was known only from the row, as its gateway ended before the store heard of it.
+    /// A rename was known only from the row, as its gateway ended before it could store it.
     DiedUnstored,
     /// A rename was known only from the row, as the store lost it and no gateway held it.
     LostWithStore,

@@ -217,6 +217,17 @@ fn a_rename_in_an_outage_is_excused_only_if_its_gateway_died() {
 }
 
 #[test]
+fn a_write_with_no_project_is_excused_only_if_its_credential_expired() {
+    let blind = || {
+        let mut story = story().late(Person, "older", 5.0, 15.0, 502);
+        story.last().is_blind = true;
+        story.applied(Person, "mine", 10.0)
+    };
+    blind().ends("older", NameLost);
+    blind().then(Expiry(0), 6.0).ends("older", DiedUnstored);
+}
+
+#[test]
 fn only_close_renames_swap_in_an_outage() {
     let renames = |gap: f64, verdict| {
         story()
