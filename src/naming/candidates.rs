@@ -30,16 +30,10 @@ pub(super) fn candidates<'a>(
     let landed = entries.clone().filter(|entry| entry.landed().is_some());
     let overwritten = landed.map(|entry| entry.began).max().unwrap_or_default();
     let is_expected = move |entry: &Entry| entry.expires() >= overwritten.max(read.began);
-    // What was seen may have been another write of the same name, so that this one is still to land.
     let all = entries.clone();
-    let is_in_doubt = move |entry: &Entry, seen| {
-        let overlaps = |it: &Entry| it.began <= seen && it.landed() >= Some(entry.began);
-        let is_double = |it: &Entry| it.id != entry.id && it.name == entry.name && overlaps(it);
-        entry.writer != Writer::Found && all.clone().any(is_double)
-    };
     entries.filter(move |entry| match entry.answer {
         Answer::Rejected => false,
-        Answer::Seen(at) if is_expected(entry) && is_in_doubt(entry, at) => true,
+        Answer::Seen(_) if is_expected(entry) && entry.double(all.clone()).is_some() => true,
         Answer::Seen(at) | Answer::Landed(at) => {
             at >= overwritten && (at >= read.began || read.showed == Some(Digest::of(&entry.name)))
         }
@@ -48,6 +42,23 @@ pub(super) fn candidates<'a>(
 }
 
 impl Entry {
+    /// For a write that was only seen in the row: another entry that the read may have shown
+    /// instead, so that this one may be still to land.
+    pub(super) fn double<'a>(
+        &self,
+        mut entries: impl Iterator<Item = &'a Self>,
+    ) -> Option<&'a Self> {
+        let seen = match self.answer {
+            Answer::Seen(at) if self.writer != Writer::Found => at,
+            _ => return None,
+        };
+        let overlaps = |it: &Self| it.began <= seen && it.landed() >= Some(self.began);
+        let is_explained = |it: &Self| it.writer == Writer::Found && it.replaces == Some(self.id);
+        entries.find(|it| {
+            it.id != self.id && it.name == self.name && (overlaps(it) || is_explained(it))
+        })
+    }
+
     /// When a write with no answer is no longer expected to land.
     pub(crate) fn expires(&self) -> Timestamp {
         match self.author() {

@@ -44,16 +44,12 @@ fn landed(entry: &Entry, author: Author) -> bool {
 }
 
 /// Returns when the newest of the dropped entries began.
-pub(super) fn shorten(
-    entries: &mut Vec<Entry>,
-    needed: &[Option<u64>],
-    candidates: &[u64],
-) -> Timestamp {
+pub(super) fn shorten(entries: &mut Vec<Entry>, needed: &[u64], candidates: &[u64]) -> Timestamp {
     let mut room = QUOTAS.map(|(room, _)| room);
     let (mut writes, mut bytes, mut dropped) = (0, 0, Timestamp::default());
     entries.reverse();
     entries.retain(|entry| {
-        let mut keep = needed.contains(&Some(entry.id));
+        let mut keep = needed.contains(&entry.id);
         if entry.answer != Answer::Rejected {
             (writes, bytes) = (writes + 1, bytes + entry.name.len());
             keep |= writes <= HISTORY && bytes <= HISTORY_BYTES;

@@ -180,7 +180,9 @@ impl Journal {
     pub(super) fn drop_old_entries(&mut self) {
         let rightful = self.rightful();
         let needed = [rightful.entry, rightful.stamp, rightful.lost];
-        let needed = needed.map(|entry| entry.map(|entry| entry.id));
+        let doubles = self.candidates().map(|it| it.double(self.current()));
+        let needed = needed.into_iter().chain(doubles).flatten();
+        let needed: Vec<u64> = needed.map(|entry| entry.id).collect();
         let candidates: Vec<u64> = self.candidates().map(|entry| entry.id).collect();
         let dropped = history::shorten(&mut self.entries, &needed, &candidates);
         self.dropped_until = self.dropped_until.max(dropped);

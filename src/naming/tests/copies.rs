@@ -71,6 +71,7 @@ fn a_name_in_the_row_does_not_settle_a_write_if_another_of_that_name_may_have_pu
     story.read("Late");
     story.acknowledge(slow);
     story.write(PutBack, "Mine");
+    (0..25).for_each(|_| _ = story.write(Person, "Mine"));
 
     story.read("Late");
     assert_eq!(story.rightful(), ("Mine", true));
@@ -145,4 +146,17 @@ fn no_copy_or_sender_brings_back_an_erased_name() {
     assert_eq!(store.journal.entries.len(), 1);
     store.read("Mine");
     assert_eq!(store.rightful(), ("Mine", true));
+}
+
+#[test]
+fn a_write_that_explains_a_found_name_may_still_be_on_its_way() {
+    let mut unstored = Story::new();
+    unstored.send(Agent, "Late");
+    let mut store = blank(&unstored);
+    store.read("Late");
+    store.write(Person, "Mine");
+    store.journal.merge(&unstored.journal, store.now);
+
+    store.read("Late");
+    assert_eq!(store.journal.name_to_put_back(&row("Late")), Some("Mine"));
 }
