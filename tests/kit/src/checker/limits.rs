@@ -65,7 +65,11 @@ impl<'a> Checker<'a> {
         let forgotten = by_the_row.filter_map(|write| self.forgotten(write));
         let put_backs = calls.iter().filter_map(|it| self.forgotten_put_back(it));
         let lost = forgotten.chain(put_backs).min().filter(|_| !could_read_it);
-        let is_swapped = || calls.iter().any(|call| self.was_swapped(call, rightful));
+        let is_swapped = || {
+            calls
+                .iter()
+                .any(|call| self.was_swapped(&call.name, &rightful.promised))
+        };
         lost.or_else(|| self.mistaken(&rightful.standing, end))
             .or_else(|| is_swapped().then_some(Limit::SwappedInOutage))
     }
@@ -87,7 +91,12 @@ impl<'a> Checker<'a> {
         };
         let mut found = earlier().filter(|it| it.name == *name && it.forwarded.is_some());
         found
-            .any(|named| self.is_missing(named, at) && !is_vouched_for(named))
+            .any(|named| {
+                [refused.sent, at]
+                    .into_iter()
+                    .any(|at| self.is_missing(named, at))
+                    && !is_vouched_for(named)
+            })
             .then_some(Limit::AutomaticNameKept)
     }
 
@@ -313,10 +322,11 @@ impl<'a> Checker<'a> {
         (is_unseen && title.author == Author::LegacyTitle).then_some(title)
     }
 
-    fn was_swapped(self, call: &Call, rightful: &Rightful) -> bool {
-        let is_persons = |it: &&Write| it.author == Author::Person && it.name == call.name;
+    /// Whether a person's write of this name came just before these, in an outage.
+    pub(super) fn was_swapped(self, name: &str, promised: &[&Write]) -> bool {
+        let is_persons = |it: &&Write| it.author == Author::Person && it.name == name;
         self.writes().filter(is_persons).any(|earlier| {
-            rightful.promised.iter().all(|later| {
+            promised.iter().all(|later| {
                 later
                     .sent
                     .checked_sub(earlier.placed())

@@ -143,6 +143,9 @@ impl<'a> Checker<'a> {
         if self.were_replaced_unseen(&protectors, at) {
             return Some(Finding::Limit(Limit::TitleOverUnseenName));
         }
+        if self.was_swapped("", &protectors) {
+            return Some(Finding::Limit(Limit::SwappedInOutage));
+        }
         let excuse = self.mistaken(&protectors, at);
         Some(unless(excuse, Violation::StaleRenameForwarded))
     }
