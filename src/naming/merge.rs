@@ -81,7 +81,12 @@ impl Journal {
             return;
         }
         let ids: Vec<u64> = added.iter().map(|entry| entry.id).collect();
-        self.entries.extend(added);
+        // One that was dropped goes ahead of its equals, or two copies could drop each other's for ever.
+        let (old, new): (Vec<_>, Vec<_>) = added
+            .into_iter()
+            .partition(|it| it.began <= self.dropped_until);
+        self.entries.splice(..0, old);
+        self.entries.extend(new);
         // A name counts as found only if its finder knew of no write that explains it.
         self.explain_found_names(|found, write| match ids.contains(&found) {
             true => from.is_some_and(|finder| !finder.contains(write)),

@@ -160,3 +160,16 @@ fn a_write_that_explains_a_found_name_may_still_be_on_its_way() {
     store.read("Late");
     assert_eq!(store.journal.name_to_put_back(&row("Late")), Some("Mine"));
 }
+
+#[test]
+fn an_old_copy_does_not_keep_moving_the_revision() {
+    let mut store = Story::new();
+    (0..20).for_each(|_| _ = store.write(Person, "Mine"));
+    store.journal.entries[1].began = store.journal.entries[0].began;
+    let held = store.journal.clone();
+    store.write(Person, "Mine");
+
+    let before = store.journal.clone();
+    store.journal.merge(&held, store.now);
+    assert_eq!(store.journal, before);
+}
