@@ -52,10 +52,10 @@ impl Entry {
             Answer::Seen(at) if self.writer != Writer::Found => at,
             _ => return None,
         };
-        let overlaps = |it: &Self| it.began <= seen && it.landed() >= Some(self.began);
+        let is_earlier = |it: &Self| it.began <= seen && it.landed().is_some();
         let is_explained = |it: &Self| it.writer == Writer::Found && it.replaces == Some(self.id);
         entries.find(|it| {
-            it.id != self.id && it.name == self.name && (overlaps(it) || is_explained(it))
+            it.id != self.id && it.name == self.name && (is_earlier(it) || is_explained(it))
         })
     }
 

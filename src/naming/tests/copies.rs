@@ -173,3 +173,17 @@ fn an_old_copy_does_not_keep_moving_the_revision() {
     store.journal.merge(&held, store.now);
     assert_eq!(store.journal, before);
 }
+
+#[test]
+fn a_write_that_was_seen_is_expected_again_once_an_earlier_one_of_its_name_is_known() {
+    let mut unstored = Story::new();
+    unstored.write(Agent, "Late");
+    let mut store = blank(&unstored);
+    store.send(Agent, "Late");
+    store.read("Late");
+    store.write(Person, "Mine");
+    store.journal.merge(&unstored.journal, store.now);
+
+    store.read("Late");
+    assert_eq!(store.journal.name_to_put_back(&row("Late")), Some("Mine"));
+}
