@@ -46,12 +46,19 @@ impl<'a> Rightful<'a> {
                 is_certain: false,
                 ..self
             },
-            Some(stamp) if next.replaces == Some(stamp.id) => Self {
-                entry,
-                is_certain: true,
-                lost: None,
-                ..self
-            },
+            Some(stamp)
+                if [Some(stamp), self.entry]
+                    .iter()
+                    .flatten()
+                    .any(|it| next.replaces == Some(it.id)) =>
+            {
+                Self {
+                    entry,
+                    is_certain: true,
+                    lost: None,
+                    ..self
+                }
+            }
             Some(_) if next.observed => Self {
                 entry,
                 lost: self.lost.or(self.entry),

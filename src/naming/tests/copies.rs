@@ -2,6 +2,7 @@
 
 use super::{Story, row};
 use crate::naming::Answer;
+use crate::naming::Entry;
 use crate::naming::Writer::{Agent, Person, PutBack};
 
 /// A copy that has learned nothing yet, at the same time as this one.
@@ -186,4 +187,23 @@ fn a_write_that_was_seen_is_expected_again_once_an_earlier_one_of_its_name_is_kn
 
     store.read("Late");
     assert_eq!(store.journal.name_to_put_back(&row("Late")), Some("Mine"));
+}
+
+#[test]
+fn an_authorization_for_a_found_name_holds_when_that_proves_to_be_an_authorized_one() {
+    let asked = |story: &mut Story, name| {
+        let mut entry = Entry::new(Agent, name);
+        entry.replaces = story.journal.rightful().stamp.map(|it| it.id);
+        let entry = story.admit(entry);
+        story.acknowledge(entry);
+    };
+    let mut held = Story::new();
+    held.write(Person, "Mine");
+    asked(&mut held, "First");
+    let mut store = blank(&held);
+    store.read("First");
+    asked(&mut store, "Second");
+
+    store.journal.merge(&held.journal, store.now);
+    assert_eq!(store.rightful(), ("Second", true));
 }
