@@ -32,11 +32,10 @@ impl<'a> Checker<'a> {
         let displacement = self.displacement(rightful, end)?;
         let (first, calls) = (displacement.calls[0], &displacement.calls);
         let sender = |call: &Call| &self.history.writes[call.write];
-        // A put-back only repeats the write that was taken for the rightful one.
+        // A put-back repeats an earlier write, and the row cannot tell two writes of one name apart.
         let is_behind = |write: &&Write| {
-            calls.iter().any(|call| match call.is_put_back {
-                true => write.name == call.name && write.placed() < call.arrived,
-                false => write.is(sender(call)),
+            calls.iter().any(|call| {
+                write.name == call.name && write.forwarded.is_some_and(|at| at <= call.arrived)
             })
         };
 
@@ -160,8 +159,10 @@ impl<'a> Checker<'a> {
         let sender = &self.history.writes[usurper.write];
         let knew = |it: &&Write| usurper.arrived < it.sent && !self.is_missing(sender, it.ended);
         let keeper = latest.copied().filter(knew);
-        let could_see_it =
-            latest.is_some_and(|it| !self.is_missing(it, usurper.arrived.max(it.ended)));
+        let could_see_it = latest.is_some_and(|it| {
+            !self.is_missing(it, usurper.arrived.max(it.ended))
+                && !self.were_replaced_unseen(&[it], at)
+        });
         keeper
             .into_iter()
             .chain(could_see_it.then_some(sender))

@@ -216,6 +216,7 @@ impl<'a> Checker<'a> {
                     && self.supersedes(clear, named)
                     && !self.is_missing(clear, write.ended)
                     && !self.is_missing(named, write.ended)
+                    && !self.was_swapped(&named.name, &[clear])
             })
         };
         let is_controlled = |named: &Write| {
