@@ -181,7 +181,11 @@ impl Watcher {
                     self.hold_off = Instant::now() + wait;
                     break;
                 }
-                Err(Failure::Store(failure)) => return Err(failure),
+                Err(Failure::Store(failure)) => {
+                    // A put-back may be on its way, and the store may come back without it.
+                    guard.held.update(&key, &open.journal, &[]);
+                    return Err(failure);
+                }
             }
         }
         guard.held.update(&key, &open.journal, &[]);

@@ -170,3 +170,21 @@ async fn a_write_with_no_project_is_filed_within_seconds_of_the_apis_return() {
     let ((), took) = timed(s.regains("Newer")).await;
     assert!(took <= 5.5, "{took}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_put_back_is_remembered_when_the_store_fails_under_it_and_comes_back_empty() {
+    let (rig, s) = Rig::start();
+    let mut late = s.leave_unanswered(Caller::AGENT, "Stale").await;
+    s.rename(Caller::BROWSER, "First").await;
+    let hold = rig.api.hold(On::rename("First"));
+    late.commit();
+    let mut put_back = hold.arrived().await;
+    rig.store.is_down.store(true, SeqCst);
+    put_back.reset();
+    wait(1.0).await;
+    rig.store.flush();
+    rig.store.is_down.store(false, SeqCst);
+    s.rename(Caller::BROWSER, "Second").await;
+    put_back.commit();
+    s.regains("Second").await;
+}
