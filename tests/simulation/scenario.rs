@@ -211,7 +211,8 @@ impl Stage<'_> {
     async fn call_tool(self, author: Author, caller: Caller, name: &str) -> usize {
         let world = self.world;
         let id = format!("call-{}", world.history(|history| history.writes.len()));
-        world.record(record::rename_call(Harness::Pi, &id, name));
+        let arguments = world.history(|history| history.arguments(name, author));
+        world.record(record::rename_call_with(Harness::Pi, &id, arguments));
         let (write, reply) = world.rename(author, caller, name, self.service).await;
         world.record(match reply {
             Some(reply) => record::answered(Harness::Pi, &id, &reply),

@@ -128,8 +128,24 @@ impl History {
         session: &str,
     ) -> (usize, client::Request) {
         let index = self.writes.len();
-        let mut body = json!({"name": write.name, WRITE_FIELD: index});
-        match self.authorization(&write) {
+        let mut body = self.arguments(&write.name, write.author);
+        body[WRITE_FIELD] = json!(index);
+        let mut request = caller.edit(session, body);
+        request.headers_mut().insert(WRITE_HEADER, index.into());
+        self.writes.push(Write {
+            ended: Duration::MAX,
+            ..write
+        });
+        (index, request)
+    }
+
+    /// The name, and the authorization if its author has one.
+    pub fn arguments(&self, name: &str, author: Author) -> Value {
+        let mut body = json!({"name": name});
+        match self.authorization(&Write {
+            author,
+            ..Write::default()
+        }) {
             Some(Refusal {
                 marker: Some(marker),
                 ..
@@ -140,13 +156,7 @@ impl History {
             }
             None => {}
         }
-        let mut request = caller.edit(session, body);
-        request.headers_mut().insert(WRITE_HEADER, index.into());
-        self.writes.push(Write {
-            ended: Duration::MAX,
-            ..write
-        });
-        (index, request)
+        body
     }
 
     pub fn end(&mut self, write: usize, at: Duration, reply: Option<&Reply>) {
