@@ -11,6 +11,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use super::{Run, Session};
 use crate::checker::{Author, Checker, Finding, History, Message, Probe, STORE_TIME, Write};
+use crate::record::Harness;
 use crate::{Caller, PATIENCE, client, patiently, record};
 
 const WRITERS: usize = 3;
@@ -167,8 +168,17 @@ impl Run {
             sent: self.now(),
             ..Write::default()
         };
+        let arguments = self.with(id, |session| session.history.arguments(&write.name, author));
         let (write, request) = self.with(id, |session| session.history.send(write, caller, id));
+        // An agent's call and its result are in the transcript, as the runner leaves them.
+        let (call, is_agent) = (format!("call-{write}"), author != Author::Person);
+        let record = |record| self.api.ingest(id, is_agent.then_some(record));
+        record(record::rename_call_with(Harness::Pi, &call, arguments));
         let reply = patiently("an answer", client::try_send(address, request)).await;
+        record(match &reply {
+            Ok(reply) => record::answered(Harness::Pi, &call, reply),
+            Err(_) => record::tool_failure(&call, "direct tool call failed: fetch failed"),
+        });
         self.with(id, |Session { history, .. }| {
             history.end(write, self.now(), reply.as_ref().ok());
             history.writes[write].clone()
