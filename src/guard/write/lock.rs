@@ -11,7 +11,7 @@ use crate::guard::api::CALLERS_PATIENCE;
 use crate::guard::line::Place;
 use crate::guard::open::OpenJournal;
 use crate::guard::telemetry;
-use crate::naming::{LOCK_PATIENCE, LOCK_TERM};
+use crate::naming::{LOCK_PATIENCE, LOCK_TERM, Proof};
 
 const LONGEST_POLL: Duration = Duration::from_millis(50);
 
@@ -70,6 +70,7 @@ impl Write {
         mut read: Option<Read>,
         joined: Instant,
     ) -> Result<(), Stop> {
+        let mut has_read_again = false;
         while joined.elapsed() <= LOCK_PATIENCE + LOCK_TERM {
             self.wait_for_lock(open, joined).await?;
             if !self.catch_up(open, &mut read).await? || self.must_wait(open, joined) {
@@ -77,6 +78,10 @@ impl Write {
             }
             let row = read.as_ref().map(|read| &read.row);
             match self.judge(open, row).await? {
+                // The person whom the transcript shows may have renamed since the read.
+                Some(_) if !has_read_again && self.has_found_a_dispute(open) => {
+                    (read, has_read_again) = (None, true);
+                }
                 // A refusal gives out a revision, so the store must have it.
                 Some(refusal) if open.save().await? => {
                     return Err(Stop::Answer(self.refusal(refusal, &open.journal)));
@@ -92,6 +97,13 @@ impl Write {
             }
         }
         Err(busy())
+    }
+
+    fn has_found_a_dispute(&self, open: &OpenJournal) -> bool {
+        let entry = open.journal.rightful().entry;
+        entry.is_some_and(|it| {
+            it.proof == Some(Proof::Disputed) && self.asked_about.contains(&it.id)
+        })
     }
 
     async fn wait_for_lock(&self, open: &mut OpenJournal, joined: Instant) -> Result<(), Stop> {

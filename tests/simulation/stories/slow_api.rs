@@ -201,3 +201,17 @@ async fn a_read_that_never_ends_stops_an_agent_and_not_a_person() {
     let ((), took) = timed(s.rename(Caller::BROWSER.user(2), "Mine")).await;
     assert!(took <= 5.1, "{took}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refusal_quotes_a_name_that_was_set_and_flushed_while_the_transcript_was_slow() {
+    let (rig, s) = Rig::start();
+    s.user_says(crate::FIRST_MESSAGE);
+    rig.api.heartbeat(crate::SESSION, crate::FIRST_MESSAGE);
+    let (agent, transcript) = s.stall_at(On::transcript(), Caller::AGENT, "Slow").await;
+    let other = rig.replica();
+    other.rename(Caller::BROWSER, "Mine").await;
+    assert_eq!(other.agent_calls(Caller::AGENT, "Stale").await.status, 409);
+    rig.store.flush();
+    transcript.release();
+    assert_eq!(agent.reply().await.pair().0, "Mine");
+}
