@@ -1,12 +1,13 @@
 //! Idle connections to the upstream.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use http::{Request, Response};
 use http_body_util::{Either, Empty};
 use hyper::body::Incoming;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::connection::{Connection, Outgoing, RequestBody};
@@ -90,7 +91,7 @@ impl<B: RequestBody> Pool<B> {
         if now >= connection.opened + AGE_LIMIT || !connection.is_reusable() {
             return;
         }
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         idle.connections.push((now + IDLE_LIMIT, connection));
         if !std::mem::replace(&mut idle.has_reaper, true) {
             tokio::spawn(Self::reap(Arc::downgrade(self)));
@@ -99,7 +100,7 @@ impl<B: RequestBody> Pool<B> {
 
     /// The most recently used connection, so that those left from a burst expire.
     fn take(&self) -> Option<Connection<B>> {
-        let (expiry, connection) = self.idle().connections.pop()?;
+        let (expiry, connection) = self.idle.lock().connections.pop()?;
         (Instant::now() < expiry).then_some(connection)
     }
 
@@ -113,14 +114,10 @@ impl<B: RequestBody> Pool<B> {
     /// Returns when the next connection expires.
     fn close_expired(&self) -> Option<Instant> {
         let now = Instant::now();
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         idle.connections.retain(|(expiry, _)| now < *expiry);
         idle.has_reaper = !idle.connections.is_empty();
         idle.connections.first().map(|(expiry, _)| *expiry)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Idle<B>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -44,7 +45,7 @@ impl Socket {
     /// caller has read it. So stop writing, and read until the caller stops (RFC 9112, 9.6).
     pub(super) async fn close(self, last_words: &[u8]) -> io::Result<()> {
         // The other clone lives on in a WebSocket's tunnel.
-        let Some(Ok(mut stream)) = Arc::into_inner(self.stream).map(Mutex::into_inner) else {
+        let Some(mut stream) = Arc::into_inner(self.stream).map(Mutex::into_inner) else {
             return Ok(());
         };
         let close = async {
@@ -56,7 +57,7 @@ impl Socket {
     }
 
     fn stream(&self) -> Pin<MutexGuard<'_, TcpStream>> {
-        Pin::new(self.stream.lock().unwrap_or_else(PoisonError::into_inner))
+        Pin::new(self.stream.lock())
     }
 
     fn noted(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {

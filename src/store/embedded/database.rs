@@ -5,8 +5,9 @@ use std::fmt::Display;
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use redb::{ConcurrencyMode, Database, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::sessions::SESSIONS;
@@ -74,7 +75,7 @@ impl DatabaseFile {
         let cause = match catch_unwind(AssertUnwindSafe(|| call(&*self.database()?))) {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(cause)) if !is_damage(&cause) => {
-                self.handle().take();
+                self.handle.lock().take();
                 return Err(self.unusable(cause));
             }
             Ok(Err(cause)) => cause.to_string(),
@@ -92,16 +93,12 @@ impl DatabaseFile {
     }
 
     fn database(&self) -> Result<Arc<Database>, redb::Error> {
-        let mut handle = self.handle();
+        let mut handle = self.handle.lock();
         let database = match handle.take() {
             Some(database) => database,
             None => Arc::new(builder().open(&self.path)?),
         };
         Ok(handle.insert(database).clone())
-    }
-
-    fn handle(&self) -> MutexGuard<'_, Option<Arc<Database>>> {
-        self.handle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn unusable(&self, cause: impl Display) -> Error {

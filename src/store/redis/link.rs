@@ -4,9 +4,10 @@
 
 use std::collections::HashMap;
 use std::future::pending;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use redis::{ErrorKind, FromRedisValue, RedisError, RedisResult};
 use tokio::runtime::{self, Handle};
 use tokio::sync::{Notify, watch};
@@ -64,10 +65,7 @@ impl Links {
     fn link(&self) -> Link {
         let is_kept = |link: &Link| link.has_changed().is_ok();
         let runtime = Handle::current();
-        let mut links = self
-            .by_runtime
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut links = self.by_runtime.lock();
         if let Some(link) = links.get(&runtime.id()).filter(|link| is_kept(link)) {
             return link.clone();
         }
