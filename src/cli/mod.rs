@@ -42,59 +42,48 @@ use self::terminal::Escaped;
 #[command(name = "nameguard", version, max_term_width = 100, after_help = GETTING_STARTED)]
 enum Command {
     /// Run the gateway in front of the Agenta API
-    #[command(after_help = SOURCES)]
     Serve(Settings),
 
     /// Try the settings, the API and the store, and say what to mend
     ///
     /// Takes the same settings as `serve`, and changes no session. Exits with 1 if the gateway
     /// could not work; warnings alone do not fail.
-    #[command(after_help = SOURCES)]
     Check(Check),
 
     /// Show whose name a session has, and its history
-    #[command(after_help = SOURCES)]
     Inspect(Inspect),
 
     /// List the sessions in the store
-    #[command(after_help = SOURCES)]
     List(List),
 
     /// Give a session back a name from its history, as a person's rename
-    #[command(after_help = SOURCES)]
     Restore(Restore),
 
     /// Judge every name in a project, and list those that were lost
     ///
     /// Records whose name each session has, from its transcript, and renames nothing without
     /// --repair. It can be stopped and run again. Exits with 1 while a lost name remains.
-    #[command(after_help = SOURCES)]
     Audit(Audit),
 
     /// Print the store as JSON Lines, for a backup or a move
-    #[command(after_help = SOURCES)]
     Dump(StoreSettings),
 
     /// Merge a dump from stdin into the store, undoing nothing newer
-    #[command(after_help = SOURCES)]
     Load(StoreSettings),
 
     /// Erase what is stored for a session or a project, history included
     ///
     /// The name in Agenta stays. The gateway then judges it by the transcript, as it does any name
     /// that it did not see written.
-    #[command(after_help = SOURCES)]
     Forget(Forget),
 
     /// Print SQL that hands the protected names over to Agenta's own guard
     ///
     /// Run `audit` first. Run the SQL with psql on Agenta's core database, once every API replica
     /// has that guard. Exits with 1, and makes psql fail too, if part of the store could not be read.
-    #[command(after_help = SOURCES)]
     Export(StoreSettings),
 
     /// Exit with 0 if the gateway on this machine is ready, and 1 if not
-    #[command(after_help = SOURCES)]
     Healthcheck(Healthcheck),
 
     /// Print a shell's completion script
@@ -109,10 +98,6 @@ Getting started:
   nameguard check --upstream http://127.0.0.1:8000
   nameguard serve --upstream http://127.0.0.1:8000";
 
-const SOURCES: &str = "\
-Each setting is also a variable and a key in the settings file: --admin-listen is \
-NAMEGUARD_ADMIN_LISTEN and admin_listen. A flag beats a variable, and a variable beats the file.";
-
 /// Runs the command on this process's arguments and environment.
 pub fn main() -> ExitCode {
     run(settings::parse()).unwrap_or_else(|error| {
@@ -125,8 +110,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     let runtime = crate::server::runtime()?;
     let outcome = runtime.block_on(async {
         match command {
-            // It reports its own errors, in the log's format.
-            Command::Serve(settings) => return serve::run(settings).await,
+            Command::Serve(settings) => return Ok(serve::run(settings).await),
             Command::Check(check) => check.run().await?,
             Command::Inspect(inspect) => inspect.run().await?,
             Command::List(list) => list.run().await?,

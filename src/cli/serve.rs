@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::thread;
 
 use anyhow::Context;
-use clap::ValueEnum;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -23,16 +22,14 @@ use crate::store::Store;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub(super) async fn run(settings: Settings) -> anyhow::Result<ExitCode> {
+/// It reports its own errors, in the log's format.
+pub(super) async fn run(settings: Settings) -> ExitCode {
     let log = Log::install(settings.log_format, settings.log_level);
-    let outcome = serve(settings, &log)
-        .await
-        .inspect_err(|cause| error!("{cause:#}"));
-    Ok(if outcome.is_ok() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let Err(cause) = serve(settings, &log).await else {
+        return ExitCode::SUCCESS;
+    };
+    error!("{cause:#}");
+    ExitCode::FAILURE
 }
 
 async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
@@ -53,8 +50,7 @@ async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
     let admin_listener = bind(settings.admin.admin_listen, "--admin-listen")?;
     guard::telemetry::describe();
     log.count_dropped_lines();
-    let mode = settings.mode.to_possible_value().expect("none is hidden");
-    publish_build(mode.get_name());
+    publish_build(settings.mode.as_str());
     let store = place.open().context("cannot open the store")?;
     let layer = NameGuardLayer::builder(store.clone())
         .mode(settings.mode)
@@ -66,7 +62,7 @@ async fn serve(settings: Settings, log: &Log) -> anyhow::Result<()> {
         admin = %admin_listener.local_addr()?,
         %upstream,
         store = %place,
-        mode = mode.get_name(),
+        mode = settings.mode.as_str(),
         workers,
         version = VERSION,
         "listening"
@@ -95,10 +91,10 @@ fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     server::bind(address).with_context(|| format!("cannot listen on {address} ({flag})"))
 }
 
-fn publish_build(mode: &str) {
+fn publish_build(mode: &'static str) {
     const NAME: &str = "nameguard_build_info";
     metrics::describe_gauge!(NAME, "Always 1; the labels give the version and the mode.");
-    metrics::gauge!(NAME, "version" => VERSION, "mode" => mode.to_owned()).set(1);
+    metrics::gauge!(NAME, "version" => VERSION, "mode" => mode).set(1);
 }
 
 /// Shows a wrong password or a closed network now, and not at the first rename.

@@ -6,34 +6,29 @@ use std::io::{self, Write};
 use crate::cli::terminal::Escaped;
 
 pub(super) struct Finding {
-    grade: Grade,
+    grade: &'static str,
     fact: String,
     remedy: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Grade {
-    Ok,
-    Warning,
-    Failure,
-}
+const FAILURE: &str = "FAIL";
 
 impl Finding {
     pub(super) fn ok(fact: impl Display) -> Self {
-        Self::new(Grade::Ok, fact)
+        Self::new("ok", fact)
     }
 
     /// The gateway works, with less protection than it could give.
     pub(super) fn warning(fact: impl Display) -> Self {
-        Self::new(Grade::Warning, fact)
+        Self::new("warn", fact)
     }
 
     /// The gateway cannot work.
     pub(super) fn failure(fact: impl Display) -> Self {
-        Self::new(Grade::Failure, fact)
+        Self::new(FAILURE, fact)
     }
 
-    fn new(grade: Grade, fact: impl Display) -> Self {
+    fn new(grade: &'static str, fact: impl Display) -> Self {
         // The alternate form of an error has its causes.
         Self {
             grade,
@@ -43,24 +38,17 @@ impl Finding {
     }
 
     pub(super) fn remedy(self, remedy: &'static str) -> Self {
-        Self {
-            remedy: Some(remedy),
-            ..self
-        }
+        let remedy = Some(remedy);
+        Self { remedy, ..self }
     }
 
     pub(super) fn is_failure(&self) -> bool {
-        self.grade == Grade::Failure
+        self.grade == FAILURE
     }
 
     pub(super) fn write(&self, out: &mut impl Write, subject: &str) -> io::Result<()> {
-        let grade = match self.grade {
-            Grade::Ok => "ok",
-            Grade::Warning => "warn",
-            Grade::Failure => "FAIL",
-        };
-        writeln!(out, "{grade:<6}{subject:<10}{}", Escaped(&self.fact))?;
-        self.remedy
-            .map_or(Ok(()), |remedy| writeln!(out, "{:16}{remedy}", ""))
+        let (grade, fact) = (self.grade, Escaped(&self.fact));
+        writeln!(out, "{grade:<6}{subject:<10}{fact}")?;
+        (self.remedy.iter()).try_for_each(|remedy| writeln!(out, "{:16}{remedy}", ""))
     }
 }

@@ -4,7 +4,7 @@ mod api;
 mod finding;
 mod store;
 
-use std::io::{self, Write};
+use std::io;
 
 use anyhow::ensure;
 use clap::Args;
@@ -40,18 +40,15 @@ impl Check {
         ];
 
         let mut out = io::stdout().lock();
-        for (subject, findings) in &report {
-            findings
-                .iter()
-                .try_for_each(|finding| finding.write(&mut out, subject))?;
+        let mut is_sound = true;
+        for (subject, findings) in report {
+            for finding in findings {
+                finding.write(&mut out, subject)?;
+                is_sound &= !finding.is_failure();
+            }
         }
-        out.flush()?;
-        let failed = report
-            .iter()
-            .flat_map(|(_, findings)| findings)
-            .any(Finding::is_failure);
         ensure!(
-            !failed,
+            is_sound,
             "the gateway cannot protect names until what failed is mended"
         );
         Ok(())
@@ -61,19 +58,13 @@ impl Check {
 fn settings(settings: &Settings, is_route_tried: bool) -> Vec<Finding> {
     let (listen, admin) = (settings.listen, settings.admin.admin_listen);
     let missing = [settings.upstream().err(), settings.place().err()];
-    let mut findings: Vec<_> = missing
-        .into_iter()
-        .flatten()
-        .map(Finding::failure)
-        .collect();
+    let mut findings = Vec::from_iter(missing.into_iter().flatten().map(Finding::failure));
 
     let overlap =
         listen.ip() == admin.ip() || listen.ip().is_unspecified() || admin.ip().is_unspecified();
     if overlap && listen.port() == admin.port() && listen.port() != 0 {
-        let clash = Finding::failure(format!(
-            "--listen and --admin-listen share port {}",
-            admin.port()
-        ));
+        let port = admin.port();
+        let clash = Finding::failure(format!("--listen and --admin-listen share port {port}"));
         findings.push(clash.remedy("Give the admin port a number of its own."));
     }
     // The running gateway's mode may not be this command's, and the route's finding tells it.

@@ -88,53 +88,39 @@ async fn redis(url: &RedisUrl) -> Vec<Finding> {
         Err(error) => return unusable(url, error),
     };
     let expects_cluster = url.to_string().contains("+cluster://");
-    let findings = primaries
-        .into_iter()
-        .flat_map(|primary| match primary.health {
-            Ok(health) => match unfit(&primary.address, &health, expects_cluster) {
-                Some(failure) => vec![failure],
-                None => vec![
-                    persistence(&primary.address, &health),
-                    eviction(&primary.address, &health),
-                ],
-            },
-            Err(error) => unusable(&primary.address, error),
-        });
-    findings.collect()
+    let examine = |(server, health): (String, Result<Health, _>)| match health {
+        Ok(health) => match unfit(&server, &health, expects_cluster) {
+            Some(failure) => vec![failure],
+            None => vec![persistence(&server, &health), eviction(&server, &health)],
+        },
+        Err(error) => unusable(&server, error),
+    };
+    primaries.into_iter().flat_map(examine).collect()
 }
 
-fn unfit(server: &str, health: &Health, expects_cluster: bool) -> Option<Finding> {
-    let version = health.version.as_deref().unwrap_or_default();
+fn unfit(server: &str, Health { info, .. }: &Health, expects_cluster: bool) -> Option<Finding> {
+    let version: String = info.get("redis_version").unwrap_or_default();
     let mut numbers = version.split('.').map_while(|number| number.parse().ok());
-    let (fact, remedy) = if numbers
-        .next()
-        .zip(numbers.next())
-        .is_some_and(|it| it < OLDEST_REDIS)
-    {
-        (
-            format!("{server} is Redis {version}"),
-            "Use Redis 6.2 or later, or Valkey.",
-        )
-    } else if health.cluster == Some(true) && !expects_cluster {
-        (
-            format!("{server} is a node of a cluster"),
-            "Start the URL with redis+cluster://.",
-        )
-    } else if health.replica == Some(true) {
-        (
-            format!("{server} is a replica"),
-            "Name the primary, or use a redis+sentinel:// URL.",
-        )
+    let number = numbers.next().zip(numbers.next());
+    let is = |what: &str, remedy| Finding::failure(format!("{server} is {what}")).remedy(remedy);
+    if number.is_some_and(|number| number < OLDEST_REDIS) {
+        let remedy = "Use Redis 6.2 or later, or Valkey.";
+        Some(is(&format!("Redis {version}"), remedy))
+    } else if info.get("cluster_enabled") == Some(true) && !expects_cluster {
+        let remedy = "Start the URL with redis+cluster://.";
+        Some(is("a node of a cluster", remedy))
+    } else if info.get("role").is_some_and(|it: String| it != "master") {
+        let remedy = "Name the primary, or use a redis+sentinel:// URL.";
+        Some(is("a replica", remedy))
     } else {
-        return None;
-    };
-    Some(Finding::failure(fact).remedy(remedy))
+        None
+    }
 }
 
 fn persistence(server: &str, health: &Health) -> Finding {
-    let warning = match (health.append_only, health.snapshots) {
+    let warning = match (health.info.get("aof_enabled"), health.save.as_deref()) {
         (Some(true), _) => {
-            let exposure = match health.append_fsync.as_deref() {
+            let exposure = match health.appendfsync.as_deref() {
                 Some("no") => "; with appendfsync no, a crash of its machine loses about 30 s",
                 Some("everysec") => {
                     "; with appendfsync everysec, a crash of its machine loses about 1 s"
@@ -143,7 +129,7 @@ fn persistence(server: &str, health: &Health) -> Finding {
             };
             return Finding::ok(format!("{server} keeps an append-only file{exposure}"));
         }
-        (Some(false), Some(false)) => {
+        (Some(false), Some("")) => {
             "has no persistence, so a restart forgets who named every session"
         }
         (Some(false), _) => {
@@ -156,7 +142,7 @@ fn persistence(server: &str, health: &Health) -> Finding {
 }
 
 fn eviction(server: &str, health: &Health) -> Finding {
-    let warning = match health.eviction_policy.as_deref() {
+    let warning = match health.info.get::<String>("maxmemory_policy").as_deref() {
         Some("noeviction") => return Finding::ok(format!("{server} evicts nothing")),
         Some(policy) if policy.starts_with("volatile") => {
             format!(

@@ -159,8 +159,13 @@ pub(crate) struct StoreSettings {
     file: SettingsFile,
 }
 
+const SOURCES: &str = "\
+Each setting is also a variable and a key in the settings file: --admin-listen is \
+NAMEGUARD_ADMIN_LISTEN and admin_listen. A flag beats a variable, and a variable beats the file.";
+
 /// A command that has this flag also reads the environment.
 #[derive(Args)]
+#[command(after_help = SOURCES)]
 pub(crate) struct SettingsFile {
     /// A TOML file of settings
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]

@@ -22,7 +22,7 @@ pub(in crate::cli) fn parse<C: Parser>() -> C {
         .unwrap_or_else(|error| hide_passwords(error, &arguments).exit());
     if let Some((name, given)) = given.subcommand()
         && let Some(command) = cli.find_subcommand(name)
-        && takes(command, "config")
+        && argument(command, "config").is_some()
     {
         let flags = missing_flags(command, given).unwrap_or_else(|error| {
             clap::Error::raw(ErrorKind::InvalidValue, format!("{error:#}\n")).exit()
@@ -33,10 +33,8 @@ pub(in crate::cli) fn parse<C: Parser>() -> C {
     C::parse_from(arguments)
 }
 
-fn takes(command: &Command, key: &str) -> bool {
-    command
-        .get_arguments()
-        .any(|argument| argument.get_id() == key)
+fn argument<'a>(command: &'a Command, key: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|it| it.get_id() == key)
 }
 
 fn missing_flags(command: &Command, given: &ArgMatches) -> anyhow::Result<Vec<String>> {
@@ -44,13 +42,8 @@ fn missing_flags(command: &Command, given: &ArgMatches) -> anyhow::Result<Vec<St
     let settings = Settings::augment_args(Command::new("nameguard"));
     let variables = environment::read()?;
     let named = variables.iter().find(|variable| variable.key == "config");
-    let keys = match config
-        .cloned()
-        .or(named.map(|variable| variable.value.as_str().into()))
-    {
-        Some(path) => file::read(&path)?,
-        None => Vec::new(),
-    };
+    let path = config.cloned().or(named.map(|it| it.value.clone().into()));
+    let keys = path.map_or(Ok(Vec::new()), |path| file::read(&path))?;
 
     let typed = given.ids().map(|id| id.as_str());
     let mut decided: Vec<&str> = typed
@@ -62,17 +55,12 @@ fn missing_flags(command: &Command, given: &ArgMatches) -> anyhow::Result<Vec<St
         for (index, supplied) in source.iter().enumerate() {
             let flag = flag(&settings, supplied).with_context(|| supplied.origin.clone())?;
             let choice = choice(&supplied.key);
-            if let Some(rival) = source[..index]
-                .iter()
-                .find(|it| self::choice(&it.key) == choice)
-            {
-                bail!(
-                    "{} and {} both set the {choice}; remove one",
-                    rival.origin,
-                    supplied.origin
-                );
+            let is_rival = |it: &&Supplied| self::choice(&it.key) == choice;
+            if let Some(rival) = source[..index].iter().find(is_rival) {
+                let (first, second) = (&rival.origin, &supplied.origin);
+                bail!("{first} and {second} both set the {choice}; remove one");
             }
-            if takes(command, &supplied.key) && !decided.contains(&choice) {
+            if argument(command, &supplied.key).is_some() && !decided.contains(&choice) {
                 decided.push(choice);
                 flags.push(flag);
             }
@@ -91,18 +79,10 @@ fn choice(key: &str) -> &str {
 
 /// The flag that says the same, once the setting's own parser has accepted the value.
 fn flag(settings: &Command, supplied: &Supplied) -> anyhow::Result<String> {
-    let keys: Vec<_> = settings
-        .get_arguments()
-        .map(|setting| setting.get_id().as_str())
-        .collect();
-    let Some(setting) = settings
-        .get_arguments()
-        .find(|it| it.get_id() == &supplied.key)
-    else {
-        match keys
-            .iter()
-            .find(|key| strsim::damerau_levenshtein(key, &supplied.key) <= 2)
-        {
+    let Some(setting) = argument(settings, &supplied.key) else {
+        let keys = Vec::from_iter(settings.get_arguments().map(|it| it.get_id().as_str()));
+        let is_near = |key: &&&str| strsim::damerau_levenshtein(key, &supplied.key) <= 2;
+        match keys.iter().find(is_near) {
             Some(key) => bail!("there is no such setting; did you mean `{key}`?"),
             None => bail!("there is no such setting; they are {}", keys.join(", ")),
         }
@@ -133,11 +113,7 @@ fn objection(setting: &Arg, value: &str, error: &clap::Error) -> String {
 fn hide_passwords(error: clap::Error, arguments: &[OsString]) -> clap::Error {
     let shown = error.to_string();
     let mut hidden = shown.clone();
-    for argument in arguments
-        .iter()
-        .skip(1)
-        .map(|argument| argument.to_string_lossy())
-    {
+    for argument in arguments.iter().skip(1).map(|it| it.to_string_lossy()) {
         let value = match argument.split_once('=') {
             Some((flag, value)) if flag.starts_with("--") => value,
             _ => &argument,

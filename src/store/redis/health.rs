@@ -8,64 +8,35 @@ use super::link::primaries;
 use super::url::Host;
 use crate::store::Error;
 
-/// A server that takes writes.
-pub(crate) struct Primary {
-    /// Its `host:port`.
-    pub address: String,
-    /// An error if it could not be reached, or turned the credentials away.
-    pub health: Result<Health, Error>,
-}
-
-/// A server's settings. Each is `None` where the user may not run `INFO` or `CONFIG GET`.
+/// A server's settings, less those that the user may not see.
 pub(crate) struct Health {
-    /// The version of Redis that it is, or is compatible with.
-    pub version: Option<String>,
-    /// Whether it is in fact a replica, which takes no writes.
-    pub replica: Option<bool>,
-    /// Whether it is a node of a cluster.
-    pub cluster: Option<bool>,
-    /// Whether it keeps an append-only file.
-    pub append_only: Option<bool>,
-    /// Its `appendfsync`: `always`, `everysec` or `no`.
-    pub append_fsync: Option<String>,
-    /// Whether it saves snapshots on a schedule.
-    pub snapshots: Option<bool>,
-    /// Its `maxmemory-policy`.
-    pub eviction_policy: Option<String>,
+    pub(crate) info: InfoDict,
+    pub(crate) appendfsync: Option<String>,
+    /// The schedule of snapshots.
+    pub(crate) save: Option<String>,
 }
 
 impl Redis {
-    /// Finds every primary and asks for its settings.
-    pub(crate) async fn primaries(&self) -> Result<Vec<Primary>, Error> {
+    /// The address of each server that takes writes, with its settings.
+    pub(crate) async fn primaries(&self) -> Result<Vec<(String, Result<Health, Error>)>, Error> {
         let explain = |error| self.links.dialer.explain(error);
         let hosts = primaries(&self.links.dialer).await.map_err(explain)?;
-        let primaries = hosts.iter().map(async |host| Primary {
-            address: host.to_string(),
-            health: self.health(host).await.map_err(explain),
-        });
-        Ok(join_all(primaries).await)
+        let ask = async |host: &Host| (host.to_string(), self.health(host).await.map_err(explain));
+        Ok(join_all(hosts.iter().map(ask)).await)
     }
 
     async fn health(&self, host: &Host) -> RedisResult<Health> {
         let mut node = self.links.dialer.node(host).await?;
         let info = unless_forbidden(redis::cmd("INFO").query_async(&mut node).await)?;
-        let info = info.unwrap_or_else(|| InfoDict::new(""));
         let mut setting = async |name: &str| {
-            let pair = redis::cmd("CONFIG")
-                .arg("GET")
-                .arg(name)
-                .query_async(&mut node)
-                .await;
+            let mut get = redis::cmd("CONFIG");
+            let pair = get.arg(("GET", name)).query_async(&mut node).await;
             unless_forbidden::<Vec<String>>(pair).map(|pair| pair?.pop())
         };
         Ok(Health {
-            version: info.get("redis_version"),
-            replica: info.get("role").map(|role: String| role != "master"),
-            cluster: info.get("cluster_enabled"),
-            append_only: info.get("aof_enabled"),
-            append_fsync: setting("appendfsync").await?,
-            snapshots: setting("save").await?.map(|schedule| !schedule.is_empty()),
-            eviction_policy: info.get("maxmemory_policy"),
+            info: info.unwrap_or_else(|| InfoDict::new("")),
+            appendfsync: setting("appendfsync").await?,
+            save: setting("save").await?,
         })
     }
 }
