@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use arcstr::ArcStr;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -17,7 +18,7 @@ type Fields = BTreeMap<String, Box<RawValue>>;
 /// A body that sets a name.
 #[derive(Debug)]
 pub(super) struct Body {
-    pub(super) name: String,
+    pub(super) name: ArcStr,
     /// The name's code points before it was trimmed.
     pub(super) length: usize,
     pub(super) replacing: Replacing,
@@ -56,7 +57,7 @@ impl Body {
             })?;
         }
         Ok(name.map(|name| Self {
-            name: trim(&name).to_owned(),
+            name: trim(&name).into(),
             length: name.chars().count(),
             replacing,
             others,

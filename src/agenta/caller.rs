@@ -1,14 +1,15 @@
 //! Who is calling, and the calls that the gateway makes on their behalf.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use http::header::{self, HeaderValue};
 use http::request::Parts;
 use http::{Method, Request, Uri};
 
-use super::problem::Problem;
-use super::route::{Mark, Target};
+use super::route::{HEADER_PATH, Mark, Target};
 use crate::naming::{TITLE_LENGTH, Writer};
 
 /// Which writes without a `name_source` are an agent's. Agents before SDK 0.115.3 never send one.
@@ -26,17 +27,20 @@ pub enum LegacyAgent {
 }
 
 /// A caller of the header route. It holds their credential, so it is never stored or printed.
+#[derive(Clone)]
 pub(crate) struct Caller {
     /// The request as it came, less the headers that describe its body or its answer's coding.
     head: Parts,
     target: Target,
+    /// A hash of all that chooses their project, under a key that never leaves the process. `None`
+    /// if they have no credential.
+    pub(crate) fingerprint: Option<u64>,
 }
 
 impl Caller {
-    /// Reads the head of a header write, which must be free of hop-by-hop headers.
-    pub(crate) fn of(head: &Parts) -> Result<Self, Problem> {
-        let target = Target::parse(&head.uri)?;
-        let mut head = head.clone();
+    /// Takes the head of a header write, which must be free of hop-by-hop headers.
+    pub(crate) fn new(mut head: Parts, target: Target) -> Self {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         for name in [
             header::CONTENT_LENGTH,
             header::CONTENT_ENCODING,
@@ -45,11 +49,17 @@ impl Caller {
         ] {
             head.headers.remove(name);
         }
-        Ok(Self { head, target })
+        let cookies: Vec<_> = head.headers.get_all(header::COOKIE).iter().collect();
+        let credential = (authorization(&head), cookies);
+        let has_credential = credential != Default::default();
+        Self {
+            fingerprint: has_credential.then(|| KEY.hash_one((credential, &target.scope))),
+            head,
+            target,
+        }
     }
 
-    /// The session id.
-    pub(crate) fn session(&self) -> &str {
+    pub(crate) fn session(&self) -> &ArcStr {
         &self.target.session
     }
 
@@ -62,7 +72,7 @@ impl Caller {
     pub(super) fn writer(&self, length: usize, legacy_agent: LegacyAgent) -> Writer {
         let is_agent = self.head.method == Method::POST
             && match legacy_agent {
-                LegacyAgent::SecretPost => self.authorization().starts_with(b"Secret "),
+                LegacyAgent::SecretPost => authorization(&self.head).starts_with(b"Secret "),
                 LegacyAgent::AnyPost => true,
                 LegacyAgent::None => false,
             };
@@ -83,25 +93,11 @@ impl Caller {
         from_node && self.head.method == Method::POST && !self.is_marked() && !self.is_browser()
     }
 
-    /// As in the API, the first Authorization header counts, and a cookie only without one.
-    fn authorization(&self) -> &[u8] {
-        let header = self.head.headers.get(header::AUTHORIZATION);
-        header.map_or(&[], HeaderValue::as_bytes)
-    }
-
     fn is_browser(&self) -> bool {
-        match self.authorization() {
+        match authorization(&self.head) {
             [] => self.head.headers.contains_key(header::COOKIE),
             credential => credential.starts_with(b"Bearer "),
         }
-    }
-
-    /// A hash of all that chooses the caller's project. `None` if they have no credential.
-    pub(crate) fn fingerprint(&self, hasher: &impl BuildHasher) -> Option<u64> {
-        let cookies: Vec<_> = self.head.headers.get_all(header::COOKIE).iter().collect();
-        let credential = (self.authorization(), cookies);
-        (credential != Default::default())
-            .then(|| hasher.hash_one((credential, &self.target.scope)))
     }
 
     /// About how many bytes it holds.
@@ -111,44 +107,35 @@ impl Caller {
 
     /// A copy to keep. The original's headers hold on to the whole buffer that they arrived in.
     pub(crate) fn detached(&self) -> Self {
-        let mut head = self.head.clone();
+        let mut copy = self.clone();
+        let head = &mut copy.head;
         head.uri = head.uri.to_string().parse().unwrap_or_default();
         for value in head.headers.values_mut() {
             if let Ok(copy) = HeaderValue::from_bytes(value.as_bytes()) {
                 *value = copy;
             }
         }
-        let target = self.target.clone();
-        Self { head, target }
+        copy
     }
 
-    /// Reads the session's row.
     pub(crate) fn read(&self) -> Request<Bytes> {
         self.call(Method::GET, "/sessions/streams/", "", Bytes::new())
     }
 
     /// Writes nothing, which creates an absent row and shows any other that can be written to.
     pub(crate) fn touch(&self) -> Request<Bytes> {
-        self.call(
-            Method::PUT,
-            "/sessions/streams/header",
-            "",
-            Bytes::from_static(b"{}"),
-        )
+        self.call(Method::PUT, HEADER_PATH, "", "{}".into())
     }
 
     /// Puts a name back, as a person's.
     pub(crate) fn put_back(&self, name: &str) -> Request<Bytes> {
-        let body = serde_json::json!({ "name": name }).to_string();
-        self.call(
-            Method::PUT,
-            "/sessions/streams/header",
-            "&name_source=manual",
-            body.into(),
-        )
+        let (body, mark) = (
+            serde_json::json!({ "name": name }).to_string(),
+            Mark::Manual,
+        );
+        self.call(Method::PUT, HEADER_PATH, mark.as_parameter(), body.into())
     }
 
-    /// Asks for the session's transcript.
     pub(crate) fn transcript(&self) -> Request<Bytes> {
         let body = serde_json::json!({ "session_id": self.session() }).to_string();
         self.call(Method::POST, "/sessions/records/query", "", body.into())
@@ -156,16 +143,10 @@ impl Caller {
 
     /// The caller's own write, with one `session_id` and this `name_source`.
     pub(super) fn write(&self, mark: Mark, body: Bytes) -> Request<Bytes> {
-        let (path, others) = (self.head.uri.path(), &self.target.others);
-        let target = [
-            path,
-            "?session_id=",
-            self.session(),
-            "&name_source=",
-            mark.as_str(),
-            others,
-        ];
-        self.request(self.head.method.clone(), self.uri(&target), body)
+        let (path, session) = (self.head.uri.path(), &**self.session());
+        let (mark, others) = (mark.as_parameter(), &self.target.others);
+        let uri = self.uri(&[path, "?session_id=", session, mark, others]);
+        self.request(self.head.method.clone(), uri, body)
     }
 
     /// The caller's own write, with its target as it came.
@@ -174,26 +155,15 @@ impl Caller {
     }
 
     fn call(&self, method: Method, path: &str, extra: &str, body: Bytes) -> Request<Bytes> {
-        let target = [
-            &self.target.mount,
-            path,
-            "?session_id=",
-            self.session(),
-            extra,
-            &self.target.scope,
-        ];
-        self.request(method, self.uri(&target), body)
+        let Target { mount, scope, .. } = &self.target;
+        let uri = self.uri(&[mount, path, "?session_id=", self.session(), extra, scope]);
+        self.request(method, uri, body)
     }
 
     /// Keeps the authority, which stands for `Host` in HTTP/2.
     fn uri(&self, target: &[&str]) -> Uri {
-        let mut uri = self.head.uri.clone().into_parts();
-        uri.path_and_query = Some(
-            target
-                .concat()
-                .try_into()
-                .expect("it is made of a valid target's parts"),
-        );
+        let (mut uri, target) = (self.head.uri.clone().into_parts(), target.concat());
+        uri.path_and_query = Some(target.try_into().expect("its parts are valid"));
         Uri::from_parts(uri).expect("only the path and query changed")
     }
 
@@ -201,19 +171,22 @@ impl Caller {
         let mut head = self.head.clone();
         (head.method, head.uri) = (method, uri);
         if !body.is_empty() {
-            head.headers
-                .insert(header::CONTENT_LENGTH, body.len().into());
+            (head.headers).insert(header::CONTENT_LENGTH, body.len().into());
         }
         Request::from_parts(head, body)
     }
+}
+
+/// As in the API, the first Authorization header counts, and a cookie only without one.
+fn authorization(head: &Parts) -> &[u8] {
+    let header = head.headers.get(header::AUTHORIZATION);
+    header.map_or(&[], HeaderValue::as_bytes)
 }
 
 /// About how many bytes a request's target and headers take.
 pub(crate) fn head_size(head: &Parts) -> usize {
     let target = head.uri.path_and_query().map_or(0, |it| it.as_str().len());
     let headers = head.headers.iter();
-    target
-        + headers.fold(0, |sum, (name, value)| {
-            sum + 64 + name.as_str().len() + value.len()
-        })
+    let sizes = headers.map(|(name, value)| 64 + name.as_str().len() + value.len());
+    target + sizes.sum::<usize>()
 }

@@ -1,5 +1,6 @@
 //! `POST /sessions/query`: a project's sessions, a page at a time.
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use http::{HeaderValue, Request, header};
 use serde::Deserialize;
@@ -8,6 +9,8 @@ use serde_json::{Value, json};
 use super::Unreadable;
 use super::caller::Caller;
 use super::problem::Problem;
+use super::record::read_time;
+use super::route::Target;
 use super::row::Stream;
 use crate::naming::{Row, Timestamp};
 
@@ -28,9 +31,7 @@ pub(crate) struct Page {
 
 /// A session as a page shows it.
 pub(crate) struct Listed {
-    /// The session id.
-    pub(crate) id: String,
-    /// Its row.
+    pub(crate) id: ArcStr,
     pub(crate) row: Row,
     /// When it was last renamed or had a heartbeat, by the API's clock.
     pub(crate) active_at: Timestamp,
@@ -52,10 +53,10 @@ impl ApiKey {
     pub(crate) fn caller(&self, session: &str) -> Result<Caller, Problem> {
         let session: String = form_urlencoded::byte_serialize(session.as_bytes()).collect();
         let target = format!("/api/sessions/streams/header?session_id={session}");
-        Caller::of(&self.request(&target, Bytes::new()).into_parts().0)
+        let (head, _) = self.request(&target, Bytes::new()).into_parts();
+        Target::parse(&head.uri).map(|target| Caller::new(head, target))
     }
 
-    /// Asks for a page.
     pub(crate) fn list(&self, window: &Window) -> Request<Bytes> {
         let body = json!({"include_ended": true, "include_archived": true, "windowing": window.0});
         self.request("/api/sessions/query", body.to_string().into())
@@ -94,7 +95,7 @@ impl Page {
 
         #[derive(Deserialize)]
         struct Session {
-            session_id: String,
+            session_id: ArcStr,
             created_at: Option<String>,
             updated_at: Option<String>,
             deleted_at: Option<String>,
@@ -104,22 +105,18 @@ impl Page {
 
         let listed = |session: Session| {
             let time = session.updated_at.or(session.created_at);
-            let time = time.and_then(|time| time.parse::<jiff::Timestamp>().ok());
             Listed {
                 id: session.session_id,
                 row: session.stream.into(),
-                active_at: std::time::SystemTime::from(time.unwrap_or_default()).into(),
+                active_at: read_time(time.as_deref()),
                 is_killed: session.deleted_at.is_some(),
             }
         };
-        let Answer {
-            sessions,
-            windowing,
-        } = serde_json::from_slice(json).map_err(|_| Unreadable)?;
-        let goes_on = !sessions.is_empty() && !windowing["next"].is_null();
+        let answer: Answer = serde_json::from_slice(json).map_err(|_| Unreadable)?;
+        let goes_on = !answer.sessions.is_empty() && !answer.windowing["next"].is_null();
         Ok(Self {
-            sessions: sessions.into_iter().map(listed).collect(),
-            next: goes_on.then_some(Window(windowing)),
+            sessions: answer.sessions.into_iter().map(listed).collect(),
+            next: goes_on.then_some(Window(answer.windowing)),
         })
     }
 }

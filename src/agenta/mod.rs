@@ -22,7 +22,7 @@ pub(crate) use listing::{ApiKey, Listed, Page, Window};
 pub(crate) use problem::Problem;
 pub(crate) use refusal::{NativeRefusal, REFUSAL_CODES, code_of, refuse};
 pub(crate) use rename::Rename;
-pub(crate) use route::is_header_write;
+pub(crate) use route::{Target, is_header_write};
 pub(crate) use row::read_row;
 pub(crate) use transcript::Transcript;
 

@@ -73,14 +73,15 @@ impl Record<'_> {
         }
     }
 
-    /// A record with no time counts as older than any other.
     pub(super) fn time(&self) -> Timestamp {
-        let time = read::<&str>(self.timestamp.or(self.created_at));
-        let time = time.and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        time.map_or_else(Timestamp::default, |time| {
-            std::time::SystemTime::from(time).into()
-        })
+        read_time(read(self.timestamp.or(self.created_at)))
     }
+}
+
+/// What has no time counts as older than anything else.
+pub(super) fn read_time(text: Option<&str>) -> Timestamp {
+    let time = text.and_then(|text| text.parse::<jiff::Timestamp>().ok());
+    std::time::SystemTime::from(time.unwrap_or_default()).into()
 }
 
 impl Attributes<'_> {
@@ -136,7 +137,7 @@ impl Attributes<'_> {
             let kept =
                 value_after(output, "\"current_name\"").map(serde_json::Deserializer::from_str);
             Outcome::Refused {
-                kept: kept.and_then(|mut json| String::deserialize(&mut json).ok()),
+                kept: kept.and_then(|mut json| Deserialize::deserialize(&mut json).ok()),
                 is_certain: !output.contains(UNPROVEN),
             }
         } else if output.contains("HTTP 5") {

@@ -25,7 +25,6 @@ pub(crate) const REFUSAL_CODES: [&str; 3] = [
 /// transcripts, so it never changes.
 pub(super) const UNPROVEN: &str = "The transcript could not confirm who chose the name";
 
-/// The refusal's `code`.
 pub(crate) const fn code_of(refusal: Refusal) -> &'static str {
     match refusal {
         Refusal::IsManual | Refusal::NotAsked => "session_name_is_manual",
@@ -99,7 +98,6 @@ pub(crate) fn refuse(refusal: Refusal, standing: Standing<'_>, is_marked: bool) 
 /// The state over which Agenta's own guard refused a write.
 #[derive(Debug, Deserialize)]
 pub(crate) struct NativeRefusal {
-    /// The row's name.
     pub(crate) current_name: String,
     /// The revision by Agenta's count, which is not the gateway's.
     pub(crate) name_revision: u64,

@@ -1,5 +1,6 @@
 //! A header write that sets a name.
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Request};
@@ -11,7 +12,6 @@ use super::refusal::NativeRefusal;
 use super::route::Mark;
 use crate::naming::{Replacing, Writer};
 
-/// A header write that sets a name.
 #[derive(Debug)]
 pub(crate) struct Rename {
     body: Body,
@@ -39,7 +39,7 @@ impl Rename {
     }
 
     /// The new name, trimmed.
-    pub(crate) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &ArcStr {
         &self.body.name
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use arcstr::ArcStr;
 use http::{Method, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
@@ -9,7 +10,7 @@ use super::problem::Problem;
 
 /// Well under the longest target that `http` can hold, since the gateway's own are a little longer.
 const TARGET_LIMIT: usize = 32 * 1024;
-const HEADER_PATH: &str = "/sessions/streams/header";
+pub(super) const HEADER_PATH: &str = "/sessions/streams/header";
 
 /// Whether an API, mounted under any prefix, would hand this to the handler that renames a session.
 pub(crate) fn is_header_write(method: &Method, path: &str) -> bool {
@@ -41,19 +42,20 @@ pub(super) enum Mark {
 }
 
 impl Mark {
-    pub(super) fn as_str(self) -> &'static str {
+    pub(super) fn as_parameter(self) -> &'static str {
         match self {
-            Self::Manual => "manual",
-            Self::Automatic => "automatic",
+            Self::Manual => "&name_source=manual",
+            Self::Automatic => "&name_source=automatic",
         }
     }
 }
 
+/// What the path and query of a header write say.
 #[derive(Clone, Debug)]
-pub(super) struct Target {
+pub(crate) struct Target {
     /// The path's prefix, such as `/api`.
     pub(super) mount: String,
-    pub(super) session: String,
+    pub(super) session: ArcStr,
     pub(super) mark: Option<Mark>,
     /// Every other parameter as it came, each after an `&`.
     pub(super) others: String,
@@ -63,14 +65,11 @@ pub(super) struct Target {
 
 impl Target {
     /// The last of repeated keys wins.
-    pub(super) fn parse(uri: &Uri) -> Result<Self, Problem> {
+    pub(crate) fn parse(uri: &Uri) -> Result<Self, Problem> {
         let query = uri.query().unwrap_or_default();
         if uri.path().len() + query.len() > TARGET_LIMIT {
             let problem = Problem::invalid("The path and query are longer than 32 KiB.");
-            return Err(Problem {
-                status: StatusCode::URI_TOO_LONG,
-                ..problem
-            });
+            return Err(problem.with_status(StatusCode::URI_TOO_LONG));
         }
         let mount = mount_of(uri.path())
             .ok_or_else(|| Problem::invalid("This is not the header route."))?;
@@ -108,14 +107,11 @@ impl Target {
         if !is_session_id(&session) {
             let problem =
                 Problem::invalid("session_id must be 1 to 128 letters, digits, \"_\" or \"-\".");
-            return Err(Problem {
-                status: StatusCode::BAD_REQUEST,
-                ..problem
-            });
+            return Err(problem.with_status(StatusCode::BAD_REQUEST));
         }
         Ok(Self {
             mount: mount.to_owned(),
-            session: session.into_owned(),
+            session: session.into(),
             mark,
             others,
             scope,

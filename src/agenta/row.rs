@@ -1,3 +1,4 @@
+use arcstr::ArcStr;
 use serde::Deserialize;
 
 use super::Unreadable;
@@ -22,8 +23,8 @@ pub(crate) fn read_row(json: &[u8]) -> Result<Option<Row>, Unreadable> {
 
 #[derive(Deserialize)]
 pub(super) struct Stream {
-    id: String,
-    project_id: String,
+    id: ArcStr,
+    project_id: ArcStr,
     name: Option<String>,
     updated_by_id: Option<String>,
     created_by_id: Option<String>,
@@ -35,7 +36,7 @@ impl From<Stream> for Row {
             id: stream.id,
             project: stream.project_id,
             // A legacy API stores names untrimmed.
-            name: stream.name.map(|name| trim(&name).to_owned()),
+            name: stream.name.map(|name| trim(&name).into()),
             user: (stream.updated_by_id.or(stream.created_by_id)).and_then(|id| id.parse().ok()),
         }
     }

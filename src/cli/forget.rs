@@ -1,9 +1,8 @@
 //! `nameguard forget`: erases a session, or a project.
 
-use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use futures_util::StreamExt;
 use futures_util::future::ready;
@@ -13,7 +12,7 @@ use super::progress::Progress;
 use super::record::project_id;
 use super::sessions::{Sessions, Stored};
 use super::settings::StoreSettings;
-use super::terminal::Escaped;
+use super::terminal::say;
 use crate::naming::{FormatError, Journal, Session, Timestamp};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -47,34 +46,21 @@ impl Forget {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let place = self.settings.store.place();
         let sessions = Sessions::attach(place)?;
-        let mut out = io::stdout().lock();
         let Some(id) = &self.session_id else {
             let (project, progress) = (self.project.unwrap_or_default(), Progress::new());
             let is_chosen = |journal: &Journal| journal.project == project;
             let erased = erase_where(&sessions, &progress, is_chosen, async |_| Ok(true)).await;
-            let project = Escaped(&project);
-            progress.aside(|| {
-                writeln!(
-                    out,
-                    "erased {erased} sessions of project {project} in {place}"
-                )
-            })?;
+            let done = format!("erased {erased} sessions of project {project} in {place}");
+            progress.aside(|| say(&done))?;
             return progress.finish("erasure");
         };
 
         let is_chosen = |it: &Journal| self.project.as_ref().is_none_or(|id| *id == it.project);
         let erased = erase(&sessions, id, is_chosen, self.doubts).await?;
         if erased.is_empty() {
-            writeln!(
-                out,
-                "nothing to erase for session \"{}\" in {place}",
-                Escaped(id)
-            )?;
+            say(&format!("nothing to erase for session \"{id}\" in {place}"))?;
         }
-        for what in erased {
-            writeln!(out, "erased {}", Escaped(&what))?;
-        }
-        Ok(())
+        Ok((erased.iter()).try_for_each(|what| say(&format!("erased {what}")))?)
     }
 }
 
@@ -93,10 +79,8 @@ pub(super) async fn erase_where(
                 .with_context(|| format!("session {id}"))?;
         Ok(is_due && !erase(sessions, &id, is_chosen, true).await?.is_empty())
     };
-    let outcomes = sessions
-        .walk()
-        .await
-        .map(async |next| erase_one(next?).await);
+    let stored = sessions.walk().await;
+    let outcomes = stored.map(async |next| erase_one(next?).await);
     let outcomes = outcomes.buffer_unordered(AT_ONCE);
     let erased = outcomes.filter_map(|outcome| ready(progress.cover(outcome).filter(|&it| it)));
     erased.count().await
@@ -113,10 +97,8 @@ async fn erase(
         let mut session = match session {
             Ok(session) => session,
             Err(FormatError::Damaged) => {
-                return Ok((
-                    Some(Session::default()),
-                    Some(vec!["the damaged data".to_owned()]),
-                ));
+                let erased = vec!["the damaged data".to_owned()];
+                return Ok((Some(Session::default()), Some(erased)));
             }
             // A later release's data is not ours to erase.
             Err(error) => bail!(error),
@@ -143,11 +125,7 @@ async fn erase(
             }
         }
     };
-    let busy = |_| {
-        Err(anyhow::anyhow!(
-            "other writes keep holding its lock; try again"
-        ))
-    };
+    let busy = |_| Err(anyhow!("other writes keep holding its lock; try again"));
     let erased = timeout(PATIENCE, in_turn).await.unwrap_or_else(busy);
     erased.with_context(|| format!("cannot forget session \"{id}\""))
 }

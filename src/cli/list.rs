@@ -3,14 +3,13 @@
 use std::io::{self, BufWriter, Write};
 
 use clap::Args;
-use futures_util::StreamExt;
 use serde::Serialize;
 
 use super::progress::Progress;
 use super::record::{Record, Source, project_id};
-use super::sessions::Sessions;
+use super::sessions::{Sessions, Stored};
 use super::settings::StoreSettings;
-use super::terminal::{Escaped, write_json_line};
+use super::terminal::{Escaped, quoted, write_json_line};
 
 #[derive(Args)]
 pub(super) struct List {
@@ -56,46 +55,32 @@ impl List {
     async fn write(&self, sessions: &Sessions<'_>, progress: &Progress) -> io::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if !self.json {
-            writeln!(
-                out,
-                "{:36}  {:36}  {:16}  NAME",
-                "PROJECT", "SESSION", "SOURCE"
-            )?;
+            write_row(&mut out, ["PROJECT", "SESSION", "SOURCE", "NAME"])?;
         }
-        let mut walk = sessions.walk().await;
-        while let Some(next) = walk.next().await {
-            let Some(stored) = progress.cover(next) else {
-                continue;
-            };
-            let records = stored.session.journals.iter().filter_map(Record::of);
-            for record in records.filter(|record| self.wants(record)) {
+        let write = |Stored { id, session, .. }| {
+            let records = session.journals.iter().filter_map(Record::of);
+            records.filter(|it| self.wants(it)).try_for_each(|record| {
                 if self.json {
-                    write_json_line(
-                        &mut out,
-                        &Line {
-                            session_id: &stored.id,
-                            record,
-                        },
-                    )?;
-                } else {
-                    let [project, session, name] =
-                        [record.project_id, &stored.id, record.name].map(Escaped);
-                    writeln!(
-                        out,
-                        "{project:36}  {session:36}  {:16}  \"{name}\"",
-                        record.source
-                    )?;
+                    let session_id = &id;
+                    return write_json_line(&mut out, &Line { session_id, record });
                 }
-            }
-        }
+                let (source, name) = (record.source.to_string(), quoted(record.name));
+                write_row(&mut out, [record.project_id, &id, &source, &name])
+            })
+        };
+        sessions.write_each(progress, write).await?;
         out.flush()
     }
 
     fn wants(&self, record: &Record<'_>) -> bool {
-        self.project
-            .as_ref()
-            .is_none_or(|id| id == record.project_id)
+        (self.project.iter()).all(|id| id == record.project_id)
             && (self.source.is_empty() || self.source.contains(&record.source))
             && !(self.protected && record.source == Source::Automatic)
     }
+}
+
+/// The widths are fixed, as the rows are streamed.
+fn write_row(out: &mut impl Write, cells: [&str; 4]) -> io::Result<()> {
+    let [project, session, source, name] = cells.map(Escaped);
+    writeln!(out, "{project:36}  {session:36}  {source:16}  {name}")
 }

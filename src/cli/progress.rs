@@ -36,17 +36,13 @@ impl Progress {
         Self { spinner, gaps }
     }
 
-    pub(super) fn count_session(&self) {
-        self.spinner.inc(1);
-    }
-
     pub(super) fn sessions(&self) -> HumanCount {
         HumanCount(self.spinner.position())
     }
 
     /// Counts a session, or lists why it was left out.
     pub(super) fn cover<T>(&self, session: anyhow::Result<T>) -> Option<T> {
-        let session = session.inspect(|_| self.count_session());
+        let session = session.inspect(|_| self.spinner.inc(1));
         session.map_err(|error| self.leave_out(error)).ok()
     }
 

@@ -1,13 +1,13 @@
 //! `nameguard restore`: gives a session a name from its history.
 
-use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
+use arcstr::ArcStr;
 use clap::Args;
 
 use super::keys::{ApiSettings, Key};
-use super::terminal::Escaped;
+use super::terminal::say;
 use crate::guard::Operator;
 
 #[derive(Args)]
@@ -41,19 +41,12 @@ impl Restore {
                 sessions.place
             );
         };
-        let (session, was, name) = (Escaped(id), Escaped(row.name()), Escaped(&name));
-        let mut out = io::stdout().lock();
-        match was.0 == name.0 {
-            true => writeln!(
-                out,
-                "session \"{session}\" keeps the name \"{name}\", as a person's"
-            )?,
-            false => writeln!(
-                out,
-                "restored \"{name}\" in place of \"{was}\" for session \"{session}\""
-            )?,
-        }
-        Ok(())
+        let was = row.name();
+        let done = match was == name {
+            true => format!("session \"{id}\" keeps the name \"{name}\", as a person's"),
+            false => format!("restored \"{name}\" in place of \"{was}\" for session \"{id}\""),
+        };
+        Ok(say(&done)?)
     }
 
     /// The key of the one project that has the session.
@@ -61,8 +54,8 @@ impl Restore {
         &self,
         operator: &Operator,
         keys: &'k [Key],
-    ) -> anyhow::Result<(&'k Key, String)> {
-        let (id, mut found) = (&self.session_id, None::<(&Key, String)>);
+    ) -> anyhow::Result<(&'k Key, ArcStr)> {
+        let (id, mut found) = (&self.session_id, None::<(&Key, ArcStr)>);
         for key in keys {
             let project = operator.project_of(&key.secret, id).await;
             match (&found, project.with_context(|| key.label.clone())?) {

@@ -1,5 +1,6 @@
 //! The stored sessions, for the commands that work on the store alone.
 
+use std::io;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
@@ -9,6 +10,7 @@ use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 
 use super::place::Place;
+use super::progress::Progress;
 use crate::naming::{FormatError, Session, Timestamp};
 use crate::store::{Change, Snapshot, Store};
 
@@ -39,10 +41,8 @@ impl<'a> Sessions<'a> {
 
     /// The store's time, or this machine's where only part of the store answers.
     pub(super) async fn now(&self) -> Timestamp {
-        let snapshot = self.store.load(TRIAL).await;
-        snapshot
-            .map_or_else(|_| std::time::SystemTime::now(), |it| it.now)
-            .into()
+        let now = self.store.load(TRIAL).await.map(|snapshot| snapshot.now);
+        now.unwrap_or_else(|_| std::time::SystemTime::now()).into()
     }
 
     /// Every session, a page at a time. An error stands for one session or one server.
@@ -57,6 +57,16 @@ impl<'a> Sessions<'a> {
         let stored = self.store.scan().err_into();
         let stored = stored.try_filter(|(id, _)| ready(!id.starts_with(TRIAL)));
         stored.and_then(decode).boxed()
+    }
+
+    /// Calls `write` for every session that can be read, and tells `progress` of the rest.
+    pub(super) async fn write_each(
+        &self,
+        progress: &Progress,
+        mut write: impl FnMut(Stored) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let readable = self.walk().await.filter_map(|it| ready(progress.cover(it)));
+        readable.map(Ok).try_for_each(|it| ready(write(it))).await
     }
 
     /// Stores the session that `change` returns, if any. It is called again if a gateway wrote first.

@@ -1,6 +1,7 @@
 //! Keeps other people's text from steering a terminal.
 
-use std::fmt::{self, Display, Write as _};
+use std::borrow::Cow;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -10,37 +11,37 @@ pub(super) struct Escaped<'a>(pub(super) &'a str);
 
 impl Display for Escaped<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.contains(steers) {
-            return out.pad(self.0);
-        }
-        self.0
-            .chars()
-            .try_for_each(|character| match steers(character) {
-                true => write!(out, "{}", character.escape_default()),
-                false => out.write_char(character),
-            })
+        out.pad(&escape(self.0, |it| it.escape_default().to_string()))
     }
 }
 
-/// Shows JSON with the control characters that its grammar allows in strings escaped too.
-pub(super) struct EscapedJson<'a>(pub(super) &'a str);
+/// Escapes the control characters that JSON's grammar allows in strings too.
+pub(super) fn escape_json(json: &str) -> Cow<'_, str> {
+    escape(json, |character| match character {
+        '\n' => character.into(),
+        _ => format!("\\u{:04x}", u32::from(character)),
+    })
+}
 
-impl Display for EscapedJson<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.0.contains(steers) {
-            return out.write_str(self.0);
-        }
-        self.0
-            .chars()
-            .try_for_each(|character| match character != '\n' && steers(character) {
-                true => write!(out, "\\u{:04x}", u32::from(character)),
-                false => out.write_char(character),
-            })
+fn escape(text: &str, spell: impl Fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
     }
+    let show = |it| if steers(it) { spell(it) } else { it.into() };
+    text.chars().map(show).collect()
+}
+
+/// Writes a line to stdout.
+pub(super) fn say(line: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", Escaped(line))
+}
+
+pub(super) fn quoted(name: &str) -> String {
+    format!("\"{name}\"")
 }
 
 pub(super) fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    writeln!(out, "{}", EscapedJson(&serde_json::to_string(value)?))
+    writeln!(out, "{}", escape_json(&serde_json::to_string(value)?))
 }
 
 /// Writes nothing for no rows. The last column is not padded, so it can hold text of any width.
@@ -55,12 +56,8 @@ pub(super) fn write_table<const N: usize>(
     if lines.len() == 1 {
         return Ok(());
     }
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        lines
-            .iter()
-            .map(|line| line[column].len())
-            .fold(0, usize::max)
-    });
+    let width = |at: usize| lines.iter().map(|line| line[at].len()).fold(0, usize::max);
+    let widths: [usize; N] = std::array::from_fn(width);
     write!(out, "\n{title}")?;
     for line in &lines {
         for (cell, width) in line.iter().zip(widths).take(N - 1) {

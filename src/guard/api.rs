@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tower::{BoxError, Service, ServiceExt};
 
 use super::body::Body;
-use super::open::Sent;
+use super::sent::Sent;
 use crate::agenta::{Caller, NativeRefusal, Problem, Transcript, read_row};
 use crate::naming::{Answer, Entry, Evidence, Inquiry, Question, Row, Timestamp};
 
@@ -49,12 +49,25 @@ pub(super) struct Reply {
 }
 
 /// Why the API gave nothing to go by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum ApiFailure {
-    /// It does not accept the credential for this call.
+    #[error("the API does not accept the key, or its role may not do this")]
     TurnedAway,
+    #[error("the session has been killed or deleted")]
+    NoRow,
     /// It may do better after this long.
+    #[error("the API keeps failing; `nameguard check` may say why")]
     Unavailable(Duration),
+}
+
+impl ApiFailure {
+    /// The API's `Retry-After`, or zero.
+    pub(super) fn wait(self) -> Duration {
+        match self {
+            Self::Unavailable(wait) => wait,
+            Self::TurnedAway | Self::NoRow => Duration::ZERO,
+        }
+    }
 }
 
 impl Api {
@@ -98,7 +111,7 @@ impl Api {
         };
         let answer = match timeout(patience, whole).await {
             Ok(answer) => answer.map_err(|error| problem_for(&error)),
-            Err(_elapsed) => Err(Problem::api_timeout()),
+            Err(_elapsed) => Err(Problem::API_TIMEOUT),
         };
         let (is_unknown, row) = match &answer {
             Ok(answer) => match answer.status().as_u16() {
@@ -160,9 +173,8 @@ impl Api {
                     return Ok(false);
                 }
             }
-            Ok(transcript
-                .finish(|event, at| inquiry.hear(event, at))
-                .is_ok())
+            let read = transcript.finish(|event, at| inquiry.hear(event, at));
+            Ok(read.is_ok())
         };
         let is_whole = timeout_at(deadline, whole).await.unwrap_or(Err(failed))?;
         Ok(inquiry.conclude(is_whole))
@@ -172,19 +184,20 @@ impl Api {
 /// Logs why the inner service gave no answer, and says what to answer in its place.
 pub(crate) fn problem_for(error: &BoxError) -> Problem {
     let causes = std::iter::successors(Some(&**error as &dyn std::error::Error), |it| it.source());
-    let cause = causes
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ");
+    let cause = Vec::from_iter(causes.map(ToString::to_string)).join(": ");
     // Only the proxy can know that a request was not sent.
-    #[cfg(feature = "proxy")]
-    let problem = match error.downcast_ref() {
-        Some(crate::proxy::Error::BrokenBody(_)) => return Problem::broken_body(),
-        Some(error) if error.is_not_sent() => Problem::api_unreachable(),
-        _ => Problem::api_failed(),
+    let problem = match error {
+        #[cfg(feature = "proxy")]
+        error if let Some(error) = error.downcast_ref::<crate::proxy::Error>() => match error {
+            crate::proxy::Error::BrokenBody(_) => {
+                let problem = Problem::invalid("The body broke off or was malformed.");
+                return problem.with_status(StatusCode::BAD_REQUEST);
+            }
+            _ if error.is_not_sent() => Problem::API_UNREACHABLE,
+            _ => Problem::API_FAILED,
+        },
+        _ => Problem::API_FAILED,
     };
-    #[cfg(not(feature = "proxy"))]
-    let problem = Problem::api_failed();
     tracing::warn!(target: "nameguard", cause, "a request got no answer");
     problem
 }
@@ -206,7 +219,9 @@ impl Reply {
 
     /// The row, or why there is none to go by.
     pub(super) fn into_row(self) -> Result<Row, ApiFailure> {
+        let is_null = self.is_null();
         self.row.ok_or(match &self.answer {
+            _ if is_null => ApiFailure::NoRow,
             Ok(answer) if matches!(answer.status().as_u16(), 401 | 403) => ApiFailure::TurnedAway,
             Ok(answer) => ApiFailure::Unavailable(retry_after(answer.headers())),
             Err(_) => ApiFailure::Unavailable(Duration::ZERO),
@@ -218,19 +233,12 @@ impl Reply {
     }
 
     /// What this reply says of the write that `began` then. It landed whatever name the row shows.
-    pub(super) fn account_of(&self, mut entry: Entry, began: Instant) -> Sent {
-        entry.user = self.row.as_ref().and_then(|row| row.user);
-        entry.answer = match self.row {
+    pub(super) fn account_of(&self, entry: &Entry, began: Instant) -> Sent {
+        let answer = match self.row {
             Some(_) => Answer::Landed(Timestamp::default()),
             None if self.is_unknown => Answer::Missing,
             None => Answer::Rejected,
         };
-        Sent {
-            entry,
-            row: self.row.as_ref().map(|row| row.id.clone()),
-            replaced: None,
-            began,
-            answered: Instant::now(),
-        }
+        Sent::new(entry, began, answer, self.row.as_ref())
     }
 }

@@ -50,9 +50,10 @@ impl<B: http_body::Body<Data = Bytes> + Unpin> http_body::Body for Body<B> {
         if !self.head.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.head)))));
         }
-        self.rest
-            .as_mut()
-            .map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(cx))
+        match &mut self.rest {
+            Some(rest) => Pin::new(rest).poll_frame(cx),
+            None => Poll::Ready(None),
+        }
     }
 
     fn is_end_stream(&self) -> bool {
@@ -60,16 +61,7 @@ impl<B: http_body::Body<Data = Bytes> + Unpin> http_body::Body for Body<B> {
     }
 
     fn size_hint(&self) -> SizeHint {
-        let rest = self
-            .rest
-            .as_ref()
-            .map_or(SizeHint::with_exact(0), B::size_hint);
-        let head = self.head.len() as u64;
-        let mut hint = SizeHint::new();
-        hint.set_lower(rest.lower().saturating_add(head));
-        if let Some(upper) = rest.upper() {
-            hint.set_upper(upper.saturating_add(head));
-        }
-        hint
+        let head = SizeHint::with_exact(self.head.len() as u64);
+        (self.rest.iter()).fold(head, |head, rest| head + rest.size_hint())
     }
 }

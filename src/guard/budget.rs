@@ -63,10 +63,7 @@ impl Budget {
             usage.accept(&share).then_some(())?;
         } else {
             while usage.unaccepted_bytes + share.bytes > UNACCEPTED_BYTES {
-                let stages = usage
-                    .unaccepted
-                    .iter()
-                    .map(|(id, (stage, _))| (*stage, *id));
+                let stages = (usage.unaccepted.iter()).map(|(id, (stage, _))| (*stage, *id));
                 let (_, first) = stages.min().filter(|(stage, _)| *stage < Stage::Waiting)?;
                 usage.remove(first)?.shed.notify_one();
             }

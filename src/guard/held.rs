@@ -4,37 +4,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 
 use super::api::Api;
-use super::open::{OpenJournal, Sent};
+use super::open::{Key, OpenJournal};
+use super::sent::Sent;
 use super::telemetry::{self, Raised};
 use crate::naming::{Answer, Author, Entry, Journal};
 
-const BYTES: usize = 64 << 20;
+/// A person's rename that only this process knows of may use twice as much.
+const BYTES: usize = 32 << 20;
 /// A watcher's task, which also bounds how many there are.
 const OVERHEAD: usize = 4 << 10;
 /// For one session, past which the oldest go.
 const WRITES: usize = 64;
 const CREDENTIALS: usize = 8;
 
-/// A session id and a project.
-pub(super) type Key = (String, String);
-
-pub(super) struct Held {
-    sessions: Mutex<Sessions>,
-    /// Spares the API a stampede of watchers when the store comes back.
-    pub(super) turns: Semaphore,
-}
-
-impl Default for Held {
-    fn default() -> Self {
-        Self {
-            sessions: Mutex::default(),
-            turns: Semaphore::new(256),
-        }
-    }
-}
+#[derive(Default)]
+pub(super) struct Held(Mutex<Sessions>);
 
 #[derive(Default)]
 struct Sessions {
@@ -49,8 +36,8 @@ struct Watch {
     /// The writes that the store has yet to hear the end of.
     unstored: Vec<Sent>,
     _queued: Option<Raised>,
-    /// With their fingerprints, the newest last.
-    callers: Vec<(Option<u64>, Arc<Api>)>,
+    /// The newest last.
+    callers: Vec<Arc<Api>>,
     has_news: bool,
     wake: Arc<Notify>,
 }
@@ -58,7 +45,6 @@ struct Watch {
 /// What a write leaves to its session's watcher.
 pub(super) struct Handover {
     pub(super) api: Api,
-    pub(super) fingerprint: Option<u64>,
     pub(super) journal: Option<Journal>,
     pub(super) unstored: Option<Sent>,
 }
@@ -69,16 +55,10 @@ pub(super) struct Full;
 impl Held {
     /// Returns the signal that wakes the session's watcher, if one must be started.
     pub(super) fn hold(&self, key: &Key, new: Handover) -> Result<Option<Arc<Notify>>, Full> {
-        let mut sessions = self.sessions.lock();
-        // A person's rename that only this process knows of must find room.
+        let mut sessions = self.0.lock();
         let is_vital = |it: &Sent| it.entry.author() != Author::Automatic && it.row.is_some();
-        let room = BYTES
-            / if new.unstored.as_ref().is_some_and(is_vital) {
-                1
-            } else {
-                2
-            };
-        if sessions.bytes >= room {
+        let is_vital = new.unstored.as_ref().is_some_and(is_vital);
+        if sessions.bytes >= if is_vital { 2 * BYTES } else { BYTES } {
             return Err(Full);
         }
         let is_new = !sessions.watches.contains_key(key);
@@ -91,8 +71,8 @@ impl Held {
                 watch.journal.merge(journal, journal.latest());
             }
             watch.unstored.extend(new.unstored);
-            watch.callers.retain(|(it, _)| *it != new.fingerprint);
-            watch.callers.push((new.fingerprint, Arc::new(new.api)));
+            (watch.callers).retain(|it| it.caller.fingerprint != new.api.caller.fingerprint);
+            watch.callers.push(Arc::new(new.api));
             keep_last(&mut watch.unstored, WRITES);
             keep_last(&mut watch.callers, CREDENTIALS);
             watch.has_news = true;
@@ -104,19 +84,18 @@ impl Held {
 
     /// Adds all that is held to a journal. Returns the ids of the writes that were unstored.
     pub(super) fn tell(&self, key: &Key, open: &mut OpenJournal) -> Vec<u64> {
-        let sessions = self.sessions.lock();
-        let Some(watch) = sessions.watches.get(key) else {
-            return Vec::new();
+        let tell = |watch: &mut Watch| {
+            let now = open.now();
+            open.edit().merge(&watch.journal, now);
+            watch.unstored.iter().for_each(|sent| open.recall(sent));
+            watch.unstored.iter().map(|sent| sent.entry.id).collect()
         };
-        let now = open.now();
-        open.journal.merge(&watch.journal, now);
-        watch.unstored.iter().for_each(|sent| open.recall(sent));
-        watch.unstored.iter().map(|sent| sent.entry.id).collect()
+        self.with(key, tell).unwrap_or_default()
     }
 
     /// Keeps a newer copy of the journal, which the store has with these writes in it.
     pub(super) fn update(&self, key: &Key, journal: &Journal, stored: &[u64]) {
-        self.sessions.lock().change(key, |watch| {
+        self.0.lock().change(key, |watch| {
             let older = std::mem::replace(&mut watch.journal, journal.clone());
             watch.journal.merge(&older, journal.latest());
             (watch.unstored).retain(|sent| !stored.contains(&sent.entry.id));
@@ -124,42 +103,37 @@ impl Held {
     }
 
     pub(super) fn has_unstored(&self, key: &Key) -> bool {
-        (self.sessions.lock().watches.get(key)).is_some_and(|watch| !watch.unstored.is_empty())
+        self.with(key, |watch| watch.unstored.is_empty()) == Some(false)
     }
 
     /// The newest credential that the API has not turned away.
     pub(super) fn caller(&self, key: &Key) -> Option<Arc<Api>> {
-        Some(
-            self.sessions
-                .lock()
-                .watches
-                .get(key)?
-                .callers
-                .last()?
-                .1
-                .clone(),
-        )
+        self.with(key, |watch| watch.callers.last().cloned())?
     }
 
     pub(super) fn drop_caller(&self, key: &Key, api: &Arc<Api>) {
-        let drop = |watch: &mut Watch| watch.callers.retain(|(_, it)| !Arc::ptr_eq(it, api));
-        self.sessions.lock().change(key, drop);
+        let drop = |watch: &mut Watch| watch.callers.retain(|it| !Arc::ptr_eq(it, api));
+        self.0.lock().change(key, drop);
     }
 
     /// Whether a write has handed anything over since this was last asked.
     pub(super) fn take_news(&self, key: &Key) -> bool {
-        (self.sessions.lock().watches.get_mut(key))
-            .is_some_and(|it| std::mem::take(&mut it.has_news))
+        self.with(key, |watch| std::mem::take(&mut watch.has_news)) == Some(true)
     }
 
     /// Forgets the session, unless there is news.
     pub(super) fn release(&self, key: &Key) -> bool {
-        let mut sessions = self.sessions.lock();
+        let mut sessions = self.0.lock();
         let is_done = sessions.watches.get(key).is_none_or(|it| !it.has_news);
         if is_done && let Some(watch) = sessions.watches.remove(key) {
             sessions.bytes -= watch.size();
         }
         is_done
+    }
+
+    /// For what leaves the watch's size as it is.
+    fn with<T>(&self, key: &Key, call: impl FnOnce(&mut Watch) -> T) -> Option<T> {
+        self.0.lock().watches.get_mut(key).map(call)
     }
 }
 
@@ -180,7 +154,7 @@ impl Watch {
         let unstored = self.unstored.iter().map(|sent| &sent.entry);
         let entries = self.journal.entries.iter().chain(unstored);
         let entries = entries.map(|entry| size_of::<Entry>() + entry.name.len());
-        let callers = self.callers.iter().map(|(_, api)| api.caller.size());
+        let callers = self.callers.iter().map(|api| api.caller.size());
         OVERHEAD + entries.chain(callers).sum::<usize>()
     }
 }

@@ -10,9 +10,9 @@ use tokio::time::{Instant, timeout_at};
 /// How many writes may be in one line.
 const LIMIT: usize = 128;
 
-/// A session id, a project, and whether the line is for automatic writes. People have their own,
-/// so that they never wait behind an agent that is itself waiting.
-pub(super) type Key = (String, String, bool);
+/// A journal, and whether the line is for automatic writes. People have their own, so that they
+/// never wait behind an agent that is itself waiting.
+type Key = (super::open::Key, bool);
 
 /// The first in a line holds the time when the store last failed it, which spares the others from
 /// each waiting out the same failure.

@@ -3,10 +3,10 @@
 //! Start with `write`, which is one rename from its read to its answer. `watch` goes on in the
 //! background where that left something open, and both use `repair`.
 
-mod accepted;
 mod api;
 mod body;
 mod budget;
+mod clock;
 mod held;
 mod layer;
 mod line;
@@ -14,7 +14,9 @@ mod open;
 #[cfg(feature = "cli")]
 mod operator;
 mod outcome;
+mod recent;
 mod repair;
+mod sent;
 mod service;
 mod state;
 mod storage;

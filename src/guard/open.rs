@@ -1,90 +1,72 @@
 //! A journal that has been loaded: the copy to work on, and the store's clock to date entries by.
 
 use std::future::pending;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use tokio::time::{Instant, sleep};
 
+use super::clock::Clock;
+use super::sent::Sent;
 use super::storage::{Storage, StoreFailure};
 use super::telemetry;
 use crate::naming::{Answer, Entry, Finding, Journal, LOCK_TERM, Row, Session, Timestamp};
 use crate::store::{Change, Snapshot};
 
 const RENEWAL: Duration = Duration::from_secs(1);
-/// A journal's times can run microseconds ahead of the clock, to keep its entries apart.
-const TIE_BREAK: Duration = Duration::from_micros(100);
 
-/// The store's time, read at some moment between two of this process's.
-#[derive(Clone, Copy)]
-struct Clock {
-    time: Timestamp,
-    asked: Instant,
-    heard: Instant,
+/// Names a journal.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    pub(super) session: ArcStr,
+    pub(super) project: ArcStr,
 }
 
-impl Clock {
-    fn earliest(self, moment: Instant) -> Timestamp {
-        self.time + (moment - self.heard) - (self.heard - moment)
-    }
-
-    fn latest(self, moment: Instant) -> Timestamp {
-        self.time + (moment - self.asked) - (self.asked - moment)
-    }
-}
-
-/// What a sender knows of its write. The times are its own, so it needs no store to keep them.
-#[derive(Clone)]
-pub(super) struct Sent {
-    /// It has no `began` unless it was offered to the store first, and its answer has no time.
-    pub(super) entry: Entry,
-    /// The id of the row in the API's answer.
-    pub(super) row: Option<String>,
-    /// The row as its sender read it, if it was sent without the lock.
-    pub(super) replaced: Option<Row>,
-    pub(super) began: Instant,
-    pub(super) answered: Instant,
-}
-
-impl Sent {
-    fn file(&self, journal: &mut Journal, dated: Entry, now: Timestamp) {
-        if let Some(replaced) = &self.replaced {
-            journal.inherit(replaced, dated.began);
-        }
-        journal.record(&dated, self.row.as_deref(), now);
-    }
-}
-
+/// It derefs to the journal, with all that has been learned since the load.
 #[derive(Clone)]
 pub(super) struct OpenJournal {
     storage: Arc<Storage>,
-    session: String,
+    session: ArcStr,
     /// What the store held when it was last asked.
-    stored: Bytes,
+    pub(super) stored: Bytes,
     other_projects: Session,
-    clock: Clock,
-    /// With all that has been learned since.
-    pub(super) journal: Journal,
+    pub(super) clock: Clock,
+    journal: Journal,
+    /// Whether `stored` is known to say all that this copy does.
+    is_saved: bool,
+}
+
+impl Deref for OpenJournal {
+    type Target = Journal;
+
+    fn deref(&self) -> &Journal {
+        &self.journal
+    }
 }
 
 impl OpenJournal {
-    pub(super) async fn load(
-        storage: &Arc<Storage>,
-        session: &str,
-        project: &str,
-    ) -> Result<Self, StoreFailure> {
+    pub(super) async fn load(storage: &Arc<Storage>, key: &Key) -> Result<Self, StoreFailure> {
         let asked = Instant::now();
-        let snapshot = storage.load(session).await?;
-        let (clock, mut other_projects) = decode(session, &snapshot, asked)?;
+        let snapshot = storage.load(&key.session).await?;
+        let (clock, mut other_projects) = decode(&key.session, &snapshot, asked)?;
         Ok(Self {
             storage: storage.clone(),
-            session: session.to_owned(),
+            session: key.session.clone(),
+            is_saved: Session::is_current(&snapshot.bytes),
             stored: snapshot.bytes,
-            journal: other_projects.take(project),
+            journal: other_projects.take(&key.project),
             other_projects,
             clock,
         })
+    }
+
+    /// The journal, for a change that the next save will store.
+    pub(super) fn edit(&mut self) -> &mut Journal {
+        self.is_saved = false;
+        &mut self.journal
     }
 
     /// The store's time, or a little before it.
@@ -94,11 +76,11 @@ impl OpenJournal {
 
     /// A time that is surely after all that has happened so far.
     pub(super) fn by_now(&self) -> Timestamp {
-        self.journal.after(self.clock.latest(Instant::now()))
+        self.after(self.clock.latest(Instant::now()))
     }
 
-    pub(super) fn lock_holder(&self) -> Option<&Entry> {
-        self.journal.lock_holder(self.now())
+    pub(super) fn is_locked(&self) -> bool {
+        self.lock_holder(self.now()).is_some()
     }
 
     /// Loads the journal again. This copy's entries stay, even if the store has forgotten them.
@@ -124,10 +106,10 @@ impl OpenJournal {
     pub(super) fn observe(&mut self, row: &Row, before: &Journal, began: Instant) -> bool {
         let began = before.after(self.clock.earliest(began));
         let now = self.by_now().max(began);
-        let finding = self.journal.observe(row, before, began, now);
+        let finding = self.edit().observe(row, before, began, now);
         if finding == Finding::Unseen {
             telemetry::count(telemetry::UNSEEN);
-            tracing::warn!(target: "nameguard", session = self.session, "a name changed unseen");
+            tracing::warn!(target: "nameguard", session = &*self.session, "a name changed unseen");
         }
         finding != Finding::Outdated
     }
@@ -135,13 +117,12 @@ impl OpenJournal {
     /// Stores a write that is about to be sent, which takes the lock. False if the journal is no
     /// longer the one that was judged.
     pub(super) async fn lock(&mut self, entry: &mut Entry) -> Result<bool, StoreFailure> {
-        let overtaken = self.journal.entries.last().map(|last| last.answer);
-        entry.began = self.journal.after(self.now());
-        entry.answer = self.term();
+        let (overtaken, now) = (self.entries.last().map(|last| last.answer), self.now());
+        (entry.began, entry.answer) = (self.after(now), Answer::Awaited(now + LOCK_TERM));
         let mut next = self.journal.clone();
         next.admit(entry.clone());
         // The store's client may have sent the change twice, and reported on the second.
-        let is_locked = self.store(Some(next)).await? || self.journal.contains(entry.id);
+        let is_locked = self.store(next).await? || self.contains(entry.id);
         if !is_locked {
             entry.began = Timestamp::default();
         } else if let Some(Answer::Awaited(until)) = overtaken {
@@ -164,8 +145,8 @@ impl OpenJournal {
             while Instant::now() + RENEWAL <= deadline {
                 sleep(RENEWAL).await;
                 let mut entry = entry.clone();
-                entry.answer = self.term();
-                self.journal.record(&entry, None, entry.began);
+                entry.answer = Answer::Awaited(self.now() + LOCK_TERM);
+                self.edit().record(&entry, None, entry.began);
                 // The next renewal may succeed, and no name depends on the lock.
                 let _ = Box::pin(self.commit()).await;
             }
@@ -182,8 +163,8 @@ impl OpenJournal {
     pub(super) async fn finish(&mut self, sent: &Sent) -> Result<(), StoreFailure> {
         loop {
             let mut next = self.journal.clone();
-            sent.file(&mut next, self.date(sent, self.by_now()), self.now());
-            if self.store(Some(next)).await? {
+            sent.file(&mut next, self.clock, self.by_now());
+            if self.store(next).await? {
                 return Ok(());
             }
         }
@@ -191,14 +172,13 @@ impl OpenJournal {
 
     /// Takes in a write that the store did not hear of at the time.
     pub(super) fn recall(&mut self, sent: &Sent) {
-        let entry = self.date(sent, self.clock.latest(sent.answered));
-        let now = self.now();
-        sent.file(&mut self.journal, entry, now);
+        let clock = self.clock;
+        sent.file(self.edit(), clock, clock.latest(sent.answered));
     }
 
     /// Stores what has been learned, if anything. False if the journal had changed.
     pub(super) async fn save(&mut self) -> Result<bool, StoreFailure> {
-        self.store(None).await
+        Ok(self.is_saved || self.store(self.journal.clone()).await?)
     }
 
     /// Stores what has been learned, whatever else has changed.
@@ -207,26 +187,10 @@ impl OpenJournal {
         Ok(())
     }
 
-    fn term(&self) -> Answer {
-        Answer::Awaited(self.now() + LOCK_TERM)
-    }
-
-    fn date(&self, sent: &Sent, answered: Timestamp) -> Entry {
-        let mut entry = sent.entry.clone();
-        if entry.began == Timestamp::default() {
-            entry.began = self.clock.earliest(sent.began) + TIE_BREAK;
-        }
-        if let Answer::Landed(at) = &mut entry.answer {
-            *at = answered.max(entry.began);
-        }
-        entry
-    }
-
-    /// Stores this copy, or `next` in its place. False, with the newer journal taken in, if another
-    /// write to the store came first.
-    async fn store(&mut self, next: Option<Journal>) -> Result<bool, StoreFailure> {
-        let journal = next.as_ref().unwrap_or(&self.journal);
-        let (bytes, keep_for) = self.other_projects.encode(Some(journal), self.now());
+    /// Stores `next` in this copy's place. False, with the newer journal taken in, if another write
+    /// to the store came first.
+    async fn store(&mut self, next: Journal) -> Result<bool, StoreFailure> {
+        let (bytes, keep_for) = self.other_projects.encode(Some(&next), self.now());
         if Session::differ(&self.stored, &bytes) {
             let change = Change {
                 expected: Session::tag(&self.stored),
@@ -234,15 +198,12 @@ impl OpenJournal {
                 keep_for,
             };
             let asked = Instant::now();
-            let instead = self.storage.replace(&self.session, change).await?;
-            if let Some(snapshot) = instead.filter(|snapshot| snapshot.bytes != bytes) {
+            if let Some(snapshot) = self.storage.replace(&self.session, change).await? {
                 return self.take_in(snapshot, asked).map(|()| false);
             }
             self.stored = bytes.into();
         }
-        if let Some(next) = next {
-            self.journal = next;
-        }
+        (self.journal, self.is_saved) = (next, true);
         Ok(true)
     }
 
@@ -250,7 +211,7 @@ impl OpenJournal {
         (self.clock, self.other_projects) = decode(&self.session, &snapshot, asked)?;
         let mut journal = self.other_projects.take(&self.journal.project);
         journal.merge(&self.journal, self.now());
-        (self.journal, self.stored) = (journal, snapshot.bytes);
+        (*self.edit(), self.stored) = (journal, snapshot.bytes);
         Ok(())
     }
 }
@@ -261,10 +222,9 @@ fn decode(
     asked: Instant,
 ) -> Result<(Clock, Session), StoreFailure> {
     let (time, heard) = (snapshot.now.into(), Instant::now());
-    let journals = Session::decode(&snapshot.bytes, time).map_err(|error| {
+    let journals = Session::decode(&snapshot.bytes, time).inspect_err(|error| {
         tracing::error!(target: "nameguard", session, %error, "cannot read a stored session");
         telemetry::count(telemetry::STORE_ERRORS);
-        StoreFailure::Unreadable(error)
     })?;
     Ok((Clock { time, asked, heard }, journals))
 }

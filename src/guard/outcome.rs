@@ -1,8 +1,9 @@
 //! How a header write ended: its answer, its `nameguard` header, and its one log event.
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use http::Response;
-use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, HeaderMap, HeaderName, HeaderValue, VARY};
 
 use super::api::Reply;
 use super::telemetry;
@@ -103,7 +104,7 @@ impl Outcome {
                 if matches!(answer.status().as_u16(), 400 | 405 | 415 | 422)
                     && !answer.body().starts_with(b"{") =>
             {
-                let problem = Problem::misconfigured();
+                let problem = Problem::MISCONFIGURED;
                 tracing::error!(target: "nameguard", "{} {}", problem.message, problem.next_step);
                 return problem.into();
             }
@@ -111,10 +112,10 @@ impl Outcome {
                 return Self::relay(Verdict::Forwarded, answer);
             }
             // A client would take a 2xx for success, and follow a redirect with its write.
-            Ok(_) => Problem::api_failed(),
+            Ok(_) => Problem::API_FAILED,
             Err(problem) => problem,
         };
-        problem.before_sending().into()
+        problem.with_write_sent(false).into()
     }
 }
 
@@ -122,13 +123,14 @@ impl Outcome {
 #[derive(Default)]
 pub(super) struct Report {
     request_id: String,
-    pub(super) session: Option<String>,
-    pub(super) project: Option<String>,
+    pub(super) session: Option<ArcStr>,
+    pub(super) project: Option<ArcStr>,
     pub(super) author: Option<Author>,
     pub(super) reason: Option<&'static str>,
     /// The code that the write would have got, were the guard not only observing.
     pub(super) would_refuse: Option<&'static str>,
-    cors: Cors,
+    /// The API's CORS headers, which let a browser read the gateway's own answers too.
+    cors: Vec<(HeaderName, HeaderValue)>,
 }
 
 impl Report {
@@ -143,14 +145,24 @@ impl Report {
     }
 
     pub(super) fn note_cors(&mut self, answer: &HeaderMap) {
-        self.cors = Cors::of(answer);
+        if answer.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
+            let is_cors =
+                |it: &HeaderName| it.as_str().starts_with("access-control-") || it == VARY;
+            let cors = answer.iter().filter(|(name, _)| is_cors(name));
+            self.cors = Vec::from_iter(cors.map(|(name, value)| (name.clone(), value.clone())));
+        }
     }
 
     pub(super) fn conclude<B>(&self, mut outcome: Outcome<B>) -> Response<B> {
         if self.would_refuse.is_some() {
             (outcome.verdict, outcome.code) = (Verdict::WouldRefuse, self.would_refuse);
         }
-        self.cors.apply_to(outcome.response.headers_mut());
+        let headers = outcome.response.headers_mut();
+        if !headers.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
+            for (name, value) in &self.cors {
+                headers.append(name, value.clone());
+            }
+        }
         let source = match self.author {
             Some(Author::Person) => "person",
             Some(Author::Automatic) => "automatic",
@@ -161,44 +173,16 @@ impl Report {
         tracing::info!(
             target: "nameguard",
             request_id = self.request_id,
-            session = self.session,
+            session = self.session.as_deref(),
             source,
             verdict,
             code,
             status = outcome.response.status().as_u16(),
-            project = self.project,
+            project = self.project.as_deref(),
             reason = self.reason,
             "verdict"
         );
         telemetry::verdicts_of(verdict, source, code.unwrap_or("none")).increment(1);
         outcome.into_response()
-    }
-}
-
-/// The API's CORS headers, which let a browser read the gateway's own answers too.
-#[derive(Default)]
-struct Cors(Vec<(HeaderName, HeaderValue)>);
-
-impl Cors {
-    fn of(answer: &HeaderMap) -> Self {
-        if !answer.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
-            return Self::default();
-        }
-        let is_cors = |name: &HeaderName| {
-            name.as_str().starts_with("access-control-") || name == header::VARY
-        };
-        let cors = answer.iter().filter(|(name, _)| is_cors(name));
-        Self(
-            cors.map(|(name, value)| (name.clone(), value.clone()))
-                .collect(),
-        )
-    }
-
-    fn apply_to(&self, answer: &mut HeaderMap) {
-        if !self.0.is_empty() && !answer.contains_key(header::ACCESS_CONTROL_ALLOW_ORIGIN) {
-            for (name, value) in &self.0 {
-                answer.append(name, value.clone());
-            }
-        }
     }
 }

@@ -13,22 +13,12 @@ use super::telemetry;
 use crate::naming::{Entry, Evidence, LOCK_TERM, Row, Writer};
 
 /// Why a repair could not be made now.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Failure {
-    Api(ApiFailure),
-    Store(StoreFailure),
-}
-
-impl From<ApiFailure> for Failure {
-    fn from(failure: ApiFailure) -> Self {
-        Self::Api(failure)
-    }
-}
-
-impl From<StoreFailure> for Failure {
-    fn from(failure: StoreFailure) -> Self {
-        Self::Store(failure)
-    }
+    #[error(transparent)]
+    Api(#[from] ApiFailure),
+    #[error(transparent)]
+    Store(#[from] StoreFailure),
 }
 
 /// Reads the row, and puts the person's name back if a known write has replaced it.
@@ -37,14 +27,14 @@ pub(super) async fn repair(
     api: &Arc<Api>,
     open: &mut OpenJournal,
 ) -> Result<(), Failure> {
-    let earlier_questions = open.journal.questions().len();
+    let earlier_questions = open.questions().len();
     let read = open.read(async { Ok::<_, Failure>(api.read().await.into_row()?) });
     if let Some(row) = read.await? {
-        let questions = open.journal.questions();
+        let questions = open.questions();
         // The read may have shown that an unanswered title has landed.
         let has_news = questions.len() > earlier_questions;
         // With no verdict, the name is put back all the same.
-        if (has_news || open.journal.name_to_put_back(&row).is_some())
+        if (has_news || open.name_to_put_back(&row).is_some())
             && !questions.is_empty()
             && let Ok(evidence) = api.ask_once(questions).await
         {
@@ -57,7 +47,7 @@ pub(super) async fn repair(
 
 pub(super) fn prove(open: &mut OpenJournal, evidence: &Evidence) {
     for &(id, proof) in &evidence.proofs {
-        open.journal.prove(id, proof);
+        open.edit().prove(id, proof);
     }
 }
 
@@ -69,12 +59,11 @@ pub(super) async fn put_back(
     row: &Row,
 ) -> Result<(), Failure> {
     loop {
-        let name = open.journal.name_to_put_back(row);
-        let Some(name) = name.filter(|_| guard.enforces() && open.lock_holder().is_none()) else {
+        let name = open.name_to_put_back(row);
+        let Some(name) = name.filter(|_| guard.enforces() && !open.is_locked()) else {
             return Ok(());
         };
-        let mut entry = Entry::new(Writer::PutBack, name);
-        entry.stamps = !name.is_empty();
+        let mut entry = manual(Writer::PutBack, name);
         // A put-back can land late too, so the store hears of it first.
         if open.lock(&mut entry).await? {
             let sending = send(api.clone(), open.clone(), entry).in_current_span();
@@ -86,6 +75,13 @@ pub(super) async fn put_back(
     }
 }
 
+/// An entry for [`send`], which marks its write as a person's.
+pub(super) fn manual(writer: Writer, name: &str) -> Entry {
+    let mut entry = Entry::new(writer, name);
+    entry.stamps = !name.is_empty();
+    entry
+}
+
 pub(super) async fn send(
     api: Arc<Api>,
     mut open: OpenJournal,
@@ -93,20 +89,15 @@ pub(super) async fn send(
 ) -> Result<(), ApiFailure> {
     let began = Instant::now();
     let write = api.write(api.caller.put_back(&entry.name));
-    let reply = open
-        .hold_lock(&entry, began + CALLERS_PATIENCE, write)
-        .await;
-    let undone = reply
-        .row
-        .as_ref()
-        .is_some_and(|row| row.name() == entry.name);
-    telemetry::count(if undone {
-        telemetry::PUT_BACKS
-    } else {
-        telemetry::PUT_BACK_FAILURES
+    let deadline = began + CALLERS_PATIENCE;
+    let reply = open.hold_lock(&entry, deadline, write).await;
+    let undone = reply.row.as_ref().map(Row::name) == Some(&entry.name);
+    telemetry::count(match undone {
+        true => telemetry::PUT_BACKS,
+        false => telemetry::PUT_BACK_FAILURES,
     });
-    tracing::warn!(target: "nameguard", session = api.caller.session(), undone, "a write landed late");
+    tracing::warn!(target: "nameguard", session = &**api.caller.session(), undone, "a write landed late");
     // If the store misses this, the put-back only counts as unanswered.
-    let _ = open.finish(&reply.account_of(entry, began)).await;
+    let _ = open.finish(&reply.account_of(&entry, began)).await;
     reply.into_row().map(drop)
 }

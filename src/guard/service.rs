@@ -20,7 +20,7 @@ use super::budget::{Stage, Ticket};
 use super::outcome::{Outcome, Report, Verdict};
 use super::state::Guard;
 use super::write::Write;
-use crate::agenta::{BODY_LIMIT, Caller, Problem, Rename, head_size, is_header_write};
+use crate::agenta::{BODY_LIMIT, Caller, Problem, Rename, Target, head_size, is_header_write};
 use crate::hop_by_hop::strip_hop_by_hop;
 
 const BODY_PATIENCE: Duration = Duration::from_secs(10);
@@ -83,15 +83,10 @@ where
     strip_hop_by_hop(&mut head.headers);
     let mut bytes = Bytes::new();
     let outcome = match admit(&guard, &head, &mut body, &mut bytes).await {
-        Ok((caller, Some(rename), ticket)) => {
-            drop((head, body, bytes));
-            let write = Write::new(
-                guard.clone(),
-                Api::new(inner, caller),
-                rename,
-                ticket,
-                report,
-            );
+        Ok((target, Some(rename), ticket)) => {
+            drop((body, bytes));
+            let api = Api::new(inner, Caller::new(head, target));
+            let write = Write::new(guard.clone(), api, rename, ticket, report);
             return see_through(&guard, write).await.map(Body::from);
         }
         // Even an observer keeps to its memory.
@@ -118,26 +113,25 @@ async fn admit<B>(
     head: &Parts,
     body: &mut B,
     bytes: &mut Bytes,
-) -> Result<(Caller, Option<Rename>, Ticket), Problem>
+) -> Result<(Target, Option<Rename>, Ticket), Problem>
 where
     B: http_body::Body<Data = Bytes> + Unpin,
 {
-    let caller = Caller::of(head);
+    let target = Target::parse(&head.uri);
     let length = body.size_hint().exact().unwrap_or(u64::MAX);
     let size = head_size(head) + length.min(BODY_LIMIT as u64) as usize;
     let ticket = guard.budget.admit(size, false).or_else(|| {
-        let fingerprint = guard.accepted.fingerprint(caller.as_ref().ok()?);
-        guard.accepted.project_of(fingerprint)?;
+        guard.project_of(&Caller::new(head.clone(), target.clone().ok()?))?;
         guard.budget.admit(size, true)
     });
-    let ticket = ticket.ok_or_else(Problem::overloaded)?;
+    let ticket = ticket.ok_or(Problem::OVERLOADED)?;
     read_body(body, bytes, &ticket).await?;
     ticket.reach(Stage::Waiting);
-    Ok((caller?, Rename::parse(&head.headers, bytes)?, ticket))
+    Ok((target?, Rename::parse(&head.headers, bytes)?, ticket))
 }
 
 /// Runs the write in a task of its own, which neither a hang-up nor the 504 cancels.
-async fn see_through(guard: &Guard, write: Write) -> Response<Bytes> {
+async fn see_through(guard: &Guard, write: Box<Write>) -> Response<Bytes> {
     struct Present(Arc<Ticket>);
 
     impl Drop for Present {
@@ -150,8 +144,8 @@ async fn see_through(guard: &Guard, write: Write) -> Response<Bytes> {
     let task = guard.tasks.spawn(write.run().in_current_span());
     let problem = match timeout(CALLERS_PATIENCE, task).await {
         Ok(Ok(response)) => return response,
-        Ok(Err(_panicked)) => Problem::api_failed(),
-        Err(_elapsed) => Problem::api_timeout(),
+        Ok(Err(_panicked)) => Problem::API_FAILED,
+        Err(_elapsed) => Problem::API_TIMEOUT,
     };
     // The task reports the verdict, once there is one.
     Outcome::from(problem).into_response()
@@ -171,15 +165,15 @@ where
                 Some(Ok(frame)) => {
                     buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data))
                 }
-                Some(Err(_)) => return Err(Problem::body_incomplete()),
+                Some(Err(_)) => return Err(Problem::BODY_INCOMPLETE),
                 None => return Ok(()),
             }
         }
-        Err(Problem::too_large())
+        Err(Problem::TOO_LARGE)
     };
     let result = match ticket.unless_shed(timeout(BODY_PATIENCE, read)).await {
-        Some(read) => read.unwrap_or_else(|_elapsed| Err(Problem::body_incomplete())),
-        None => Err(Problem::overloaded()),
+        Some(read) => read.unwrap_or(Err(Problem::BODY_INCOMPLETE)),
+        None => Err(Problem::OVERLOADED),
     };
     *bytes = buffer.freeze();
     result

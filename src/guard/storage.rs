@@ -18,9 +18,9 @@ const QUIET: Duration = Duration::from_secs(5);
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreFailure {
     #[error(transparent)]
-    Down(store::Error),
+    Down(#[from] store::Error),
     #[error(transparent)]
-    Unreadable(FormatError),
+    Unreadable(#[from] FormatError),
 }
 
 pub(super) struct Storage {
@@ -41,21 +41,21 @@ impl Storage {
         self.call(session, self.store.load(session)).await
     }
 
+    /// Returns what another writer has stored instead, if the change was not made.
     pub(super) async fn replace(
         &self,
         session: &str,
         change: Change<'_>,
     ) -> Result<Option<Snapshot>, StoreFailure> {
-        let answer = self
-            .call(session, self.store.replace(session, change))
-            .await?;
+        let instead = self.call(session, self.store.replace(session, change));
+        let instead = instead.await?.filter(|it| it.bytes != change.bytes);
         // Only a write shows that it is over, as a store that is full or read-only still loads.
         let is_over =
             |(failed, at): &mut (String, Instant)| failed == session || at.elapsed() > QUIET;
         if self.last_failure.lock().take_if(is_over).is_some() {
             tracing::info!(target: "nameguard", "the store answers again");
         }
-        Ok(answer)
+        Ok(instead)
     }
 
     async fn call<T>(

@@ -92,12 +92,13 @@ fn start_verdicts() {
         "transcript_unavailable",
         "misconfigured",
     ];
-    let series: [(&[&str], &[&str], &[&str]); 8] = [
+    let series: [(&[&str], &[&str], &[&str]); _] = [
         (&["applied", "unrecorded"], WRITERS, &["none"]),
         (&["forwarded", "unknown"], ANYONE, &["none"]),
         (&["refused", "would-refuse"], &["automatic"], &REFUSAL_CODES),
         (&["rejected", "would-refuse"], &["none"], &unjudged),
         (&["unknown"], ANYONE, &api[..2]),
+        (&["unknown"], &["automatic"], &["transcript_unavailable"]),
         (&["unavailable"], ANYONE, &api),
         (&["unavailable"], ANYONE, &["overloaded"]),
         (&["unavailable"], WRITERS, &gateway),

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arcstr::ArcStr;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::api::{Api, ApiFailure};
 use super::budget::Ticket;
-use super::held::{Full, Handover, Key};
-use super::open::OpenJournal;
+use super::held::{Full, Handover};
+use super::open::{Key, OpenJournal};
 use super::repair::{Failure, prove, repair};
 use super::state::Guard;
 use super::storage::StoreFailure;
@@ -32,20 +33,20 @@ fn questions(journal: &Journal) -> Vec<Question> {
 }
 
 /// Gives what a write knows to its session's watcher, starting one if there is none.
-pub(super) fn hand_over(guard: &Arc<Guard>, project: &str, handover: Handover) {
-    let key = (handover.api.caller.session().to_owned(), project.to_owned());
+pub(super) fn hand_over(guard: &Arc<Guard>, project: ArcStr, handover: Handover) {
+    let session = handover.api.caller.session().clone();
+    let key = Key { session, project };
     let matters = (handover.unstored.as_ref())
         .is_some_and(|it| it.entry.answer != Answer::Rejected)
         || handover.journal.as_ref().is_some_and(Journal::is_at_risk);
     match guard.held.hold(&key, handover) {
-        Ok(Some(wake)) => drop(
-            guard
-                .tasks
-                .spawn(Watcher::new(guard.clone(), key).run(wake)),
-        ),
+        Ok(Some(wake)) => {
+            let watcher = Watcher::new(guard.clone(), key);
+            guard.tasks.spawn(watcher.run(wake));
+        }
         Err(Full) if matters => {
             telemetry::count(telemetry::DROPPED);
-            tracing::error!(target: "nameguard", session = key.0, "the repair queue is full; dropping a repair");
+            tracing::error!(target: "nameguard", session = &*key.session, "the repair queue is full; dropping a repair");
         }
         Ok(None) | Err(Full) => {}
     }
@@ -64,17 +65,15 @@ pub(super) async fn hand_over_when_accepted(
             sleep(pause).await;
             match handover.api.read().await.into_row() {
                 Ok(row) => return Some(row.project),
-                Err(ApiFailure::Unavailable(wait)) => {
-                    pause = wait.max(LONGEST_PAUSE.min(2 * pause))
-                }
                 Err(ApiFailure::TurnedAway) => break,
+                Err(failure) => pause = failure.wait().max(LONGEST_PAUSE.min(2 * pause)),
             }
         }
         None
     };
     let project = ticket.unless_shed(guard.draining.run_until_cancelled(project));
     if let Some(project) = project.await.flatten().flatten() {
-        hand_over(&guard, &project, handover);
+        hand_over(&guard, project, handover);
     }
 }
 
@@ -129,7 +128,7 @@ impl Watcher {
             };
             if guard.held.release(&self.key) {
                 if let Some(cause) = cause.filter(|_| self.is_at_risk) {
-                    tracing::warn!(target: "nameguard", session = self.key.0, cause, "gave up watching a session");
+                    tracing::warn!(target: "nameguard", session = &*self.key.session, cause, "gave up watching a session");
                 }
                 return;
             }
@@ -156,20 +155,18 @@ impl Watcher {
     /// Stores what is held, and does what the journal calls for. Returns whether to go on.
     async fn look(&mut self) -> Result<bool, StoreFailure> {
         let (guard, key) = (self.guard.clone(), self.key.clone());
-        let _turn = guard.held.turns.acquire().await;
-        let (mut open, unstored) = guard.load(&key.0, &key.1).await?;
+        let _turn = guard.watchers.acquire().await;
+        let (mut open, unstored) = guard.load(&key).await?;
         open.commit().await?;
-        guard.held.update(&key, &open.journal, &unstored);
+        guard.held.update(&key, &open, &unstored);
 
-        while let Some(api) = guard
-            .held
-            .caller(&key)
-            .filter(|_| self.hold_off <= Instant::now())
+        while let Some(api) = guard.held.caller(&key)
+            && self.hold_off <= Instant::now()
         {
             let attended = async {
                 let asked = self.ask(&api, &mut open).await;
                 // A name that is known to be wrong must not wait for a failing transcript.
-                if guard.enforces() && open.journal.is_contested() {
+                if guard.enforces() && open.is_contested() {
                     repair(&guard, &api, &mut open).await?;
                 }
                 asked
@@ -177,32 +174,29 @@ impl Watcher {
             match attended.await {
                 Ok(()) => break,
                 Err(Failure::Api(ApiFailure::TurnedAway)) => guard.held.drop_caller(&key, &api),
-                Err(Failure::Api(ApiFailure::Unavailable(wait))) => {
-                    self.hold_off = Instant::now() + wait;
+                Err(Failure::Api(failure)) => {
+                    self.hold_off = Instant::now() + failure.wait();
                     break;
                 }
                 Err(Failure::Store(failure)) => {
                     // A put-back may be on its way, and the store may come back without it.
-                    guard.held.update(&key, &open.journal, &[]);
+                    guard.held.update(&key, &open, &[]);
                     return Err(failure);
                 }
             }
         }
-        guard.held.update(&key, &open.journal, &[]);
-        self.is_at_risk = guard.enforces() && open.journal.is_at_risk();
-        Ok(open.journal.needs_watching() || !questions(&open.journal).is_empty())
+        guard.held.update(&key, &open, &[]);
+        self.is_at_risk = guard.enforces() && open.is_at_risk();
+        Ok(open.needs_watching() || !questions(&open).is_empty())
     }
 
     /// Asks at every look while a protected name is displaced, and ever more rarely otherwise.
     async fn ask(&mut self, api: &Api, open: &mut OpenJournal) -> Result<(), Failure> {
-        let (questions, now) = (questions(&open.journal), Instant::now());
+        let (questions, now) = (questions(open), Instant::now());
         let is_urgent = questions.iter().any(|it| it.over_protected.is_some());
-        let due = if is_urgent {
-            self.since + FIRST_QUESTION
-        } else {
-            self.next_question
-        };
-        let is_due = now >= due.min(self.next_question) || self.guard.draining.is_cancelled();
+        let is_due = now >= self.next_question
+            || (is_urgent && now >= self.since + FIRST_QUESTION)
+            || self.guard.draining.is_cancelled();
         if questions.is_empty() || !is_due {
             return Ok(());
         }
@@ -211,7 +205,7 @@ impl Watcher {
         self.next_question = match is_urgent || matches!(evidence, Err(ApiFailure::TurnedAway)) {
             true => now,
             // The reads take all the calls that a watch may make, and a put-back asks again.
-            false if open.journal.is_contested() => now + 2 * WATCH,
+            false if open.is_contested() => now + 2 * WATCH,
             false => now + 2 * self.since.elapsed(),
         };
         prove(open, &evidence?);

@@ -1,5 +1,6 @@
 //! One write of a name.
 
+use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -11,8 +12,8 @@ use super::time::Timestamp;
 pub(crate) struct Entry {
     /// Random. Two copies of a journal merge by it.
     pub(crate) id: u64,
-    /// Trimmed. An empty one clears the name.
-    pub(crate) name: String,
+    /// Trimmed. An empty one clears the name. Shared, so that a journal is cheap to copy.
+    pub(crate) name: ArcStr,
     /// Stands for the name of an unanswered write from format 1, until the row shows it.
     pub(super) digest: Option<Digest>,
     /// Who wrote it, as far as the request showed.
@@ -27,7 +28,6 @@ pub(crate) struct Entry {
     pub(crate) stamps: bool,
     /// No later than when it was sent, or than the read that found it.
     pub(crate) began: Timestamp,
-    /// What became of it.
     pub(crate) answer: Answer,
     /// The API's id of the user who wrote it.
     pub(crate) user: Option<Uuid>,
@@ -38,7 +38,6 @@ pub(crate) struct Entry {
 pub(crate) enum Writer {
     /// A person, or a script that acts for one.
     Person,
-    /// An agent.
     Agent,
     /// A browser that marked its title as automatic.
     AutoTitle,
@@ -77,7 +76,6 @@ pub(crate) enum Proof {
 /// How the rule treats an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Author {
-    /// A person chose the name.
     Person,
     /// An agent, an auto-title or the gateway wrote it.
     Automatic,
@@ -115,10 +113,10 @@ impl Answer {
 
 impl Entry {
     /// An entry with a new id, no place in a journal and no answer.
-    pub(crate) fn new(writer: Writer, name: &str) -> Self {
+    pub(crate) fn new(writer: Writer, name: impl Into<ArcStr>) -> Self {
         Self {
             id: fastrand::u64(..),
-            name: name.to_owned(),
+            name: name.into(),
             digest: None,
             writer,
             proof: None,
@@ -131,7 +129,6 @@ impl Entry {
         }
     }
 
-    /// How the rule treats it.
     pub(crate) fn author(&self) -> Author {
         match (self.proof, self.writer) {
             (Some(Proof::Asked | Proof::Typed | Proof::Stamped), _) | (None, Writer::Person) => {
@@ -176,7 +173,7 @@ impl Entry {
 
     /// Notes that the row had this entry's name.
     pub(super) fn see(&mut self, name: &str, by: Timestamp) {
-        (self.name, self.digest) = (name.to_owned(), None);
+        (self.name, self.digest) = (name.into(), None);
         self.answer = self.answer.or(Answer::Seen(by));
     }
 

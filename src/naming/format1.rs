@@ -166,8 +166,8 @@ impl Record {
             None => vec![entry(name, self.source, began, used)],
         };
         Journal {
-            project,
-            row: self.row.clone(),
+            project: project.into(),
+            row: self.row.as_str().into(),
             entries,
             ..Journal::default()
         }

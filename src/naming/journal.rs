@@ -1,5 +1,6 @@
 //! The writes to one session of one project.
 
+use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
 use super::candidates::{LastRead, candidates};
@@ -13,9 +14,9 @@ use super::time::Timestamp;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Journal {
     /// The project's id. A session id is unique only within its project.
-    pub(crate) project: String,
+    pub(crate) project: ArcStr,
     /// The row's id, which changes when the session is hard-deleted and made again.
-    pub(crate) row: String,
+    pub(crate) row: ArcStr,
     /// When that row was first seen. What landed before is only history.
     pub(super) row_since: Timestamp,
     /// Moves with every change of name and every authorization.
@@ -34,17 +35,23 @@ pub(crate) struct Journal {
 impl Journal {
     /// The rule, folded over the entries that landed.
     pub(crate) fn rightful(&self) -> Rightful<'_> {
-        // Nothing before a person's write bears on the result.
-        let is_persons = |it: &Entry| it.author() == Author::Person && self.has_landed(it);
-        let start = self.entries.iter().rposition(is_persons).unwrap_or(0);
-        Rightful::of(
-            self.entries[start..]
-                .iter()
-                .filter(|it| self.has_landed(it)),
-        )
+        let entries = &self.entries[self.start_of_rule().unwrap_or(0)..];
+        Rightful::of(entries.iter().filter(|it| self.has_landed(it)))
     }
 
-    /// What an automatic write is judged against.
+    /// Nothing before a person's write bears on the rule. Where no entry can protect a name,
+    /// nothing before the last change of name does.
+    fn start_of_rule(&self) -> Option<usize> {
+        let counts = |it: &Entry| self.has_landed(it) && it.writer != Writer::PutBack;
+        let may_protect = |it: &Entry| it.author() != Author::Automatic || it.replaces.is_some();
+        let mut entries = self.entries.iter();
+        if entries.clone().rev().any(may_protect) {
+            return entries.rposition(|it| counts(it) && it.author() == Author::Person);
+        }
+        let last = entries.rfind(|it| counts(it))?;
+        entries.rposition(|it| counts(it) && it.name != last.name)
+    }
+
     pub(crate) fn standing(&self) -> Standing<'_> {
         Standing {
             rightful: self.rightful(),
@@ -88,7 +95,7 @@ impl Journal {
 
     /// The names over which Agenta's own guard may be overruled for this write: only with an
     /// authorization, or where the stamp is the gateway's doing.
-    pub(crate) fn overrulable(&self, write: &Entry) -> Vec<String> {
+    pub(crate) fn overrulable(&self, write: &Entry) -> Vec<ArcStr> {
         let may_overrule = write.replaces.is_some() || self.left_the_stamp();
         let shown = self
             .candidates()
@@ -156,7 +163,8 @@ impl Journal {
     /// Makes a change, and moves the revision if the rightful name changes with it, or turns out to
     /// have been another for a time.
     pub(super) fn revise(&mut self, change: impl FnOnce(&mut Self)) {
-        let (name, revision) = (self.rightful().name().to_owned(), self.revision);
+        let (before, revision) = (self.rightful().entry, self.revision);
+        let name = before.map(|it| it.name.clone()).unwrap_or_default();
         let renames = |journal: &Self| {
             let is_rename = |it: &&Entry| it.author() != Author::Automatic && it.name != name;
             journal.landed().filter(is_rename).count()
@@ -192,7 +200,6 @@ impl Journal {
         self.entries.iter_mut().rfind(|entry| entry.id == id)
     }
 
-    /// Whether it has the entry of this id.
     pub(crate) fn contains(&self, id: u64) -> bool {
         self.entries.iter().rev().any(|entry| entry.id == id)
     }
@@ -203,7 +210,7 @@ impl Journal {
         entries.filter(|entry| entry.landed().unwrap_or(Timestamp::NEVER) >= self.row_since)
     }
 
-    fn landed(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+    pub(super) fn landed(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
         self.entries.iter().filter(|entry| self.has_landed(entry))
     }
 

@@ -70,7 +70,7 @@ impl Journal {
         if self.row == row {
             self.row_since = self.row_since.min(since);
         } else if asked >= self.row_since {
-            (self.row, self.row_since) = (row.to_owned(), since);
+            (self.row, self.row_since) = (row.into(), since);
         }
         self.row == row
     }
@@ -140,7 +140,6 @@ impl Journal {
             if void.writer == Writer::Found && void.answer == Answer::Rejected {
                 let (id, explanation) = (Some(void.id), void.replaces);
                 let links = self.entries.iter_mut().map(|entry| &mut entry.replaces);
-
                 (links.filter(|link| **link == id)).for_each(|link| *link = explanation);
             }
         }

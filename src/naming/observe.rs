@@ -1,5 +1,6 @@
 //! What a journal learns from the row, and when the row must be repaired.
 
+use arcstr::ArcStr;
 use uuid::Uuid;
 
 use super::candidates::LastRead;
@@ -13,17 +14,16 @@ use super::time::Timestamp;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Row {
     /// Changes when the session is hard-deleted and made again.
-    pub(crate) id: String,
+    pub(crate) id: ArcStr,
     /// The project that the caller's credential stands for.
-    pub(crate) project: String,
+    pub(crate) project: ArcStr,
     /// Trimmed. `None` until the session is first named.
-    pub(crate) name: Option<String>,
+    pub(crate) name: Option<ArcStr>,
     /// Who changed the row last. Only in the answer to a write does that say who named it.
     pub(crate) user: Option<Uuid>,
 }
 
 impl Row {
-    /// The name, empty if there is none.
     pub(crate) fn name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
     }

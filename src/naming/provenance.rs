@@ -5,6 +5,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use arcstr::ArcStr;
+
 use super::entry::{Entry, Proof, Writer};
 use super::name::trim;
 use super::time::Timestamp;
@@ -27,16 +29,13 @@ pub(crate) enum Event {
     },
     /// The agent called `rename_session`.
     Rename {
-        /// The tool call's id.
         call: String,
-        /// The name that it asked for.
         name: String,
         /// Whether it brought a pair or a marker.
         is_authorized: bool,
     },
     /// Any tool call ended.
     Result {
-        /// The tool call's id.
         call: String,
         /// How, if it was a rename.
         outcome: Outcome,
@@ -55,7 +54,7 @@ pub(crate) enum Outcome {
     /// A guard refused it.
     Refused {
         /// The name that was kept, unless the record was cut before it.
-        kept: Option<String>,
+        kept: Option<ArcStr>,
         /// Whether the guard knew that a person had chosen that name.
         is_certain: bool,
     },
@@ -64,13 +63,12 @@ pub(crate) enum Outcome {
 /// Who wrote one entry, with what has been heard on that so far.
 #[derive(Clone, Debug)]
 pub(crate) struct Question {
-    /// The entry's id.
     pub(crate) id: u64,
     /// A legacy browser, or found.
     pub(crate) writer: Writer,
     /// When the protected name that the entry displaces was set.
     pub(crate) over_protected: Option<Timestamp>,
-    name: String,
+    name: ArcStr,
     began: Timestamp,
     over_a_clear: bool,
     /// Whether the gateway has since let an agent write the same name.
@@ -154,7 +152,7 @@ impl Question {
 
 #[derive(Debug)]
 struct Call {
-    name: String,
+    name: ArcStr,
     is_authorized: bool,
     /// How many messages came before it, while it has no result.
     waiting_in_turn: Option<usize>,
@@ -186,11 +184,10 @@ pub(crate) struct Evidence {
     /// When the user last sent a message.
     pub(crate) last_message: Timestamp,
     /// The names of the renames in the latest turn that are waiting for their results.
-    pub(crate) waiting: Vec<String>,
+    pub(crate) waiting: Vec<ArcStr>,
 }
 
 impl Inquiry {
-    /// Starts on a transcript.
     pub(crate) fn new(questions: Vec<Question>) -> Self {
         Self {
             questions,
@@ -224,7 +221,7 @@ impl Inquiry {
                 is_authorized,
             } => {
                 let rename = Call {
-                    name: trim(&name).to_owned(),
+                    name: trim(&name).into(),
                     is_authorized,
                     waiting_in_turn: Some(self.messages),
                     may_have_run: true,

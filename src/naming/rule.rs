@@ -94,7 +94,6 @@ impl<'a> Rightful<'a> {
 /// What an automatic write is judged against, and what a refusal tells.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Standing<'a> {
-    /// The name and who controls it.
     pub(crate) rightful: Rightful<'a>,
     /// The id of the session's row.
     pub(crate) row: &'a str,

@@ -27,12 +27,10 @@ pub(crate) struct Session {
 /// Stored bytes that this release cannot read, and so must not overwrite.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FormatError {
-    /// A later release wrote them.
     #[error(
         "the session is stored in format {0}, which this release does not know; upgrade nameguard"
     )]
     Version(char),
-    /// They are damaged.
     #[error(
         "the session's data is damaged, or was not written by nameguard; `nameguard forget` erases it"
     )]
@@ -60,7 +58,7 @@ impl Session {
         }
         let shared = self.journals.iter().find(|it| it.project.is_empty());
         Journal {
-            project: project.to_owned(),
+            project: project.into(),
             ..shared.cloned().unwrap_or_default()
         }
     }
@@ -87,18 +85,19 @@ impl Session {
         bytes.push(VERSION);
         bytes.extend(fastrand::u64(..).to_le_bytes());
         let bytes = postcard::to_io(&journals, bytes).expect("every length is known");
-        (
-            bytes,
-            (expiry != Timestamp::NEVER).then(|| now.until(expiry)),
-        )
+        let keep_for = (expiry != Timestamp::NEVER).then(|| now.until(expiry));
+        (bytes, keep_for)
+    }
+
+    /// Whether stored bytes are in this release's format.
+    pub(crate) fn is_current(stored: &[u8]) -> bool {
+        stored.first() == Some(&VERSION)
     }
 
     /// The start of stored bytes that tells them from any others.
     pub(crate) fn tag(stored: &[u8]) -> &[u8] {
-        match stored.first() {
-            Some(&VERSION) => stored.get(..HEAD).unwrap_or(stored),
-            _ => stored,
-        }
+        let head = stored.get(..HEAD).filter(|head| Self::is_current(head));
+        head.unwrap_or(stored)
     }
 
     /// Whether two encodings differ in more than their tags.

@@ -52,7 +52,7 @@ impl Journal {
     /// Erases every name. The writes that may yet land stay, known only by their digests.
     pub(crate) fn forget(&self, now: Timestamp) -> Self {
         let nameless = |entry: &Entry| Entry {
-            name: String::new(),
+            name: Default::default(),
             digest: Some(entry.digest.unwrap_or(Digest::of(&entry.name))),
             user: None,
             ..entry.clone()

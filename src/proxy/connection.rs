@@ -5,7 +5,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
@@ -21,7 +21,11 @@ use tokio::time::Instant;
 use tower::BoxError;
 
 use super::connector::Connector;
-use super::headers::{MAX_HEAD_BYTES, MAX_HEADERS};
+use super::headers::MAX_HEADERS;
+
+/// Also the limit on an answer's head. A larger one saves system calls, and costs each slow
+/// download memory.
+const LARGEST_READ: usize = 128 * 1024;
 
 /// A body that the proxy can send upstream.
 pub trait RequestBody: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static {}
@@ -43,8 +47,7 @@ impl<B: RequestBody> Connection<B> {
         let socket = TokioIo::new(connector.connect().await?);
         let handshake = http1::Builder::new()
             .max_headers(MAX_HEADERS)
-            // Also the largest read. Larger ones save system calls and lose more to cache misses.
-            .max_buf_size(MAX_HEAD_BYTES)
+            .max_buf_size(LARGEST_READ)
             .handshake(socket);
         let (sender, driver) = handshake.await.map_err(io::Error::other)?;
         Ok(Self {
@@ -57,9 +60,7 @@ impl<B: RequestBody> Connection<B> {
     /// Reads and writes what it can. A failure reaches the request or the body that it concerns.
     fn drive(&mut self, waker: &Waker) {
         if let Some(driver) = &mut self.driver
-            && Pin::new(driver)
-                .poll(&mut Context::from_waker(waker))
-                .is_ready()
+            && let Poll::Ready(_) = driver.as_mut().poll(&mut Context::from_waker(waker))
         {
             self.driver = None;
         }

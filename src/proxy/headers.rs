@@ -6,8 +6,7 @@ use http_body::Body;
 
 use crate::hop_by_hop::{strip_hop_by_hop, tokens};
 
-/// The limits on a head, in either direction. The size covers its first line too.
-pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// In either direction.
 pub(crate) const MAX_HEADERS: usize = 1000;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");

@@ -20,6 +20,6 @@ pub use self::connection::RequestBody;
 pub use self::connector::NoRoots;
 pub use self::error::Error;
 #[cfg(feature = "cli")]
-pub(crate) use self::headers::{MAX_HEAD_BYTES, MAX_HEADERS, has_unknown_coding, normalize};
+pub(crate) use self::headers::{MAX_HEADERS, has_unknown_coding, normalize};
 pub use self::service::Proxy;
 pub use self::upstream::{InvalidUpstream, Upstream};

@@ -1,15 +1,12 @@
 //! What the sockets on both sides of the proxy have in common.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::net::SocketAddr;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::AsyncWrite;
 use tokio::net::TcpStream;
 use tokio::time::sleep;
 
@@ -17,9 +14,6 @@ use tokio::time::sleep;
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(60))
     .with_interval(Duration::from_secs(10));
-
-/// Up to this size, a copy and a `send` cost less than a `writev`.
-const SMALL_WRITE: usize = 4096;
 
 /// How long an address has before the next is tried beside it (RFC 8305, 5).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -47,26 +41,6 @@ pub(super) async fn connect(
 pub(crate) fn tune(stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
     SockRef::from(stream).set_tcp_keepalive(&KEEPALIVE)
-}
-
-/// A vectored write by the cheapest system call.
-pub(crate) fn write_slices<S: AsyncWrite + ?Sized>(
-    stream: Pin<&mut S>,
-    cx: &mut Context<'_>,
-    slices: &[IoSlice<'_>],
-) -> Poll<io::Result<usize>> {
-    if let [only] = slices {
-        return stream.poll_write(cx, only);
-    }
-    let length = slices.iter().map(|slice| slice.len()).sum();
-    if length > SMALL_WRITE {
-        return stream.poll_write_vectored(cx, slices);
-    }
-    let mut joined = Vec::with_capacity(length);
-    slices
-        .iter()
-        .for_each(|slice| joined.extend_from_slice(slice));
-    stream.poll_write(cx, &joined)
 }
 
 // Other systems refuse a connection when the backlog is full.

@@ -12,8 +12,11 @@ use super::lifecycle::Lifecycle;
 use super::refusals;
 use super::service::{Gateway, Stack};
 use super::socket::Socket;
-use super::watchdog::{Action, HEAD_TIMEOUT, IDLE_TIMEOUT, Watchdog};
-use crate::proxy::{MAX_HEAD_BYTES, MAX_HEADERS};
+use super::watchdog::{Action, IDLE_TIMEOUT, Watchdog};
+use crate::proxy::MAX_HEADERS;
+
+/// It covers the request's first line too.
+const MAX_HEAD_BYTES: usize = 64 * 1024;
 
 /// What an HTTP/2 caller may send ahead of the gateway's reading. A request's share is smaller than
 /// the connection's, so that one stalled upload leaves room for a rename beside it.
@@ -69,7 +72,7 @@ async fn serve(socket: &Socket, stack: Stack, lifecycle: &Arc<Lifecycle>) -> Opt
         };
         match action {
             Action::Dismiss => connection.as_mut().graceful_shutdown(),
-            Action::RefuseSlowHead => return Some(refusals::slow_head(HEAD_TIMEOUT)),
+            Action::RefuseSlowHead => return Some(refusals::slow_head()),
             Action::Cut => return None,
         }
     }

@@ -1,7 +1,5 @@
 //! The heads that the server turns down, though hyper would take them.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use http::header::HOST;
 use http::{Request, StatusCode, Version};
@@ -26,10 +24,7 @@ pub(super) fn check_head<B>(request: &Request<B>) -> Result<(), Problem> {
     } else {
         return Ok(());
     };
-    Err(Problem {
-        status,
-        ..Problem::invalid(message)
-    })
+    Err(Problem::invalid(message).with_status(status))
 }
 
 fn may_be_in_host(byte: &u8) -> bool {
@@ -37,15 +32,9 @@ fn may_be_in_host(byte: &u8) -> bool {
 }
 
 /// As it goes on the wire: hyper can answer only a request whose head it has read.
-pub(super) fn slow_head(limit: Duration) -> Vec<u8> {
-    let problem = Problem {
-        status: StatusCode::REQUEST_TIMEOUT,
-        code: "headers_incomplete",
-        message: format!("The headers did not arrive whole within {limit:?}.").into(),
-        next_step: "Send the request again.",
-        retry_after: Some(Duration::from_secs(1)),
-    };
-    let (head, body) = problem.into_response::<Bytes>().into_parts();
+pub(super) fn slow_head() -> Vec<u8> {
+    let answer = Problem::HEADERS_INCOMPLETE.into_response::<Bytes>();
+    let (head, body) = answer.into_parts();
     let (status, length) = (head.status, body.len());
     let mut wire =
         format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n")

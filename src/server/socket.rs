@@ -12,10 +12,11 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::activity::Activity;
-use crate::proxy::tcp;
 
 /// How long a caller may go on sending after the gateway has had its last word.
 const LINGER: Duration = Duration::from_secs(5);
+/// Up to this size, a copy and a `send` cost less than a `writev`.
+const SMALL_WRITE: usize = 4096;
 
 /// Reports its traffic to an [`Activity`]. hyper gets a clone, and the server keeps one to watch
 /// and to close.
@@ -94,7 +95,16 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.noted(tcp::write_slices(self.stream().as_mut(), cx, bufs))
+        let length = bufs.iter().map(|buf| buf.len()).sum();
+        match bufs {
+            [only] => self.poll_write(cx, only),
+            _ if length <= SMALL_WRITE => {
+                let mut joined = Vec::with_capacity(length);
+                bufs.iter().for_each(|buf| joined.extend_from_slice(buf));
+                self.poll_write(cx, &joined)
+            }
+            _ => self.noted(self.stream().as_mut().poll_write_vectored(cx, bufs)),
+        }
     }
 
     fn is_write_vectored(&self) -> bool {

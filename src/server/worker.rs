@@ -21,6 +21,8 @@ pub(crate) fn runtime() -> io::Result<Runtime> {
         // By default a task that another thread wakes gets one turn in 31. A request that the guard
         // has shed would keep its memory while a flood of new ones came in.
         .global_queue_interval(2)
+        // Finishing the ready tasks before looking for more lets their calls to the store share a write.
+        .event_interval(256)
         .enable_all()
         .build()
 }

@@ -6,12 +6,11 @@ mod load;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::Context;
-use futures_util::StreamExt;
 
 use self::line::{Dumped, Line};
 pub(super) use self::load::load;
 use super::progress::Progress;
-use super::sessions::Sessions;
+use super::sessions::{Sessions, Stored};
 use super::settings::StoreSettings;
 use super::terminal::write_json_line;
 
@@ -27,12 +26,8 @@ pub(super) async fn dump(settings: StoreSettings) -> anyhow::Result<()> {
 
 async fn write(sessions: &Sessions<'_>, progress: &Progress) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(64 * 1024, io::stdout().lock());
-    let mut walk = sessions.walk().await;
-    while let Some(next) = walk.next().await {
-        if let Some(stored) = progress.cover(next) {
-            write_json_line(&mut out, &Dumped::new(stored.id, &stored.bytes))?;
-        }
-    }
+    let write = |it: Stored| write_json_line(&mut out, &Dumped::new(it.id, &it.bytes));
+    sessions.write_each(progress, write).await?;
     // A pipeline hides this command's own exit status, so `load` must fail too.
     if progress.gaps() == 0 {
         let sessions = progress.sessions().0;

@@ -25,13 +25,8 @@ pub(super) fn write_row(
         _ => Some(record.revision.saturating_add(1).max(floor)),
     };
     let revision = revision.map_or(r"\N".to_owned(), |it| it.to_string());
-    let Record {
-        project_id,
-        row_id,
-        source,
-        ..
-    } = record;
-    write!(out, "{project_id}\t{row_id}\t{source}\t{revision}\t")?;
+    let (project, row, source) = (record.project_id, record.row_id, record.source);
+    write!(out, "{project}\t{row}\t{source}\t{revision}\t")?;
     for byte in record.name.bytes() {
         out.write_all(&[byte >> 4, byte & 0xf].map(|nibble| DIGITS[usize::from(nibble)]))?;
     }

@@ -3,6 +3,7 @@
 mod history;
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use clap::Args;
@@ -12,7 +13,7 @@ use self::history::Event;
 use super::record::{Record, utc};
 use super::sessions::Sessions;
 use super::settings::StoreSettings;
-use super::terminal::{Escaped, EscapedJson, write_table};
+use super::terminal::{Escaped, escape_json, quoted, write_table};
 use crate::naming::{Answer, Author, Entry, Journal, Session, Timestamp};
 
 #[derive(Args)]
@@ -38,7 +39,7 @@ impl Inspect {
         let mut out = io::stdout().lock();
         if self.json {
             let json = serde_json::to_string_pretty(&shown)?;
-            writeln!(out, "{}", EscapedJson(&json))?;
+            writeln!(out, "{}", escape_json(&json))?;
         } else if journals.iter().all(|it| it.entries.is_empty()) {
             let session = Escaped(&self.session_id);
             writeln!(out, "{place} holds nothing about session \"{session}\"")?;
@@ -103,69 +104,45 @@ impl<'a> Shown<'a> {
 
     fn write_tables(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "session  {}", Escaped(self.session_id))?;
-        match self.lease {
-            Lock::Free => writeln!(out, "lease    free")?,
-            Lock::Held { remaining_ms } => {
-                writeln!(out, "lease    held for {remaining_ms} ms more")?
-            }
-            Lock::Overdue => writeln!(out, "lease    overdue; the next write takes it over")?,
-        }
-        writeln!(out, "doubts   {}", self.doubts.len())?;
+        let lock = match self.lease {
+            Lock::Free => "free",
+            Lock::Held { remaining_ms } => &format!("held for {remaining_ms} ms more"),
+            Lock::Overdue => "overdue; the next write takes it over",
+        };
+        writeln!(out, "lease    {lock}\ndoubts   {}", self.doubts.len())?;
 
+        let headings = ["PROJECT", "SOURCE", "REVISION", "LAST USED", "NAME"];
         let records = self.records.iter().map(|it| {
-            let (source, revision) = (it.source.to_string(), it.revision.to_string());
-            [
-                it.project_id,
-                &source,
-                &revision,
-                &it.used_at,
-                &quoted(it.name),
-            ]
-            .map(str::to_owned)
+            let name = quoted(it.name);
+            cells([&it.project_id, &it.source, &it.revision, &it.used_at, &name])
         });
-        write_table(
-            out,
-            "",
-            ["PROJECT", "SOURCE", "REVISION", "LAST USED", "NAME"],
-            records,
-        )?;
+        write_table(out, "", headings, records)?;
 
+        let headings = ["DOUBT", "ARRIVED", "EXPIRES", "KEPT WITH"];
         let doubts = self.doubts.iter().map(|it| {
             let place = if it.on_lease { "lease" } else { "record" };
-            [it.author, &it.arrived_at, &it.expires_at, place].map(str::to_owned)
+            cells([&it.author, &it.arrived_at, &it.expires_at, &place])
         });
-        write_table(
-            out,
-            "",
-            ["DOUBT", "ARRIVED", "EXPIRES", "KEPT WITH"],
-            doubts,
-        )?;
+        write_table(out, "", headings, doubts)?;
 
+        let headings = ["ENTRY", "WHEN", "WHO", "USER", "RESULT", "WHY", "NAME"];
         for events in self.history.chunk_by(|a, b| a.project_id == b.project_id) {
             let title = format!("history in project {}\n", Escaped(events[0].project_id));
             let rows = events.iter().map(|it| {
                 let user = it.user_id.map_or("-".to_owned(), |id| id.to_string());
                 let name = it.name.map_or("not kept".to_owned(), quoted);
-                [
-                    &it.entry.to_string(),
-                    &it.at,
-                    it.who,
-                    &user,
-                    it.result,
-                    it.why,
-                    &name,
-                ]
-                .map(str::to_owned)
+                cells([
+                    &it.entry, &it.at, &it.who, &user, &it.result, &it.why, &name,
+                ])
             });
-            write_table(
-                out,
-                &title,
-                ["ENTRY", "WHEN", "WHO", "USER", "RESULT", "WHY", "NAME"],
-                rows,
-            )?;
+            write_table(out, &title, headings, rows)?;
         }
         Ok(())
     }
+}
+
+fn cells<const N: usize>(row: [&dyn Display; N]) -> [String; N] {
+    row.map(ToString::to_string)
 }
 
 impl Unanswered {
@@ -188,8 +165,4 @@ fn awaited_until(entry: &Entry) -> Option<Timestamp> {
         Answer::Awaited(until) => Some(until),
         _ => None,
     }
-}
-
-fn quoted(name: &str) -> String {
-    format!("\"{name}\"")
 }

@@ -20,7 +20,6 @@ const SETTLING: Duration = Duration::from_secs(1);
 
 /// A session after its audit.
 pub(crate) struct Audited {
-    /// All that is now known of it.
     pub(crate) journal: Journal,
     /// Its row, before any repair.
     pub(crate) row: Row,
@@ -72,7 +71,7 @@ impl Operator {
         repairs: bool,
     ) -> anyhow::Result<Audited> {
         let api = self.api(key, &listed.id)?;
-        let load = || OpenJournal::load(&self.guard.storage, &listed.id, &listed.row.project);
+        let load = || self.load(&api, &listed.row.project);
         let judged = self.pace.persist(async || {
             let mut open = load().await?;
             let row = self.judge(&api, &mut open, listed, asked).await?;
@@ -82,9 +81,9 @@ impl Operator {
 
         let lost = |journal: &Journal, row: &Row| journal.lost_name(row).map(str::to_owned);
         let mut audited = Audited {
-            lost: lost(&open.journal, &row).filter(|_| !listed.is_killed),
+            lost: lost(&open, &row).filter(|_| !listed.is_killed),
             is_repaired: false,
-            was_bypassed: open.journal.was_bypassed(),
+            was_bypassed: open.was_bypassed(),
             journal: Journal::default(),
             row,
         };
@@ -93,14 +92,12 @@ impl Operator {
                 open = load().await?;
                 self.rename(&api, &mut open, lost).await
             });
-            let repaired = repaired.await.map_err(anyhow::Error::from);
+            let repaired = repaired.await.context("cannot put its name back")?;
             // A person may have renamed it meanwhile.
-            audited.lost = repaired
-                .context("cannot put its name back")?
-                .map(|(_, name)| name);
+            audited.lost = repaired.map(|(_, name)| name);
             audited.is_repaired = audited.lost.is_some();
         }
-        audited.journal = open.journal;
+        audited.journal = Journal::clone(&open);
         Ok(audited)
     }
 
@@ -112,7 +109,7 @@ impl Operator {
         listed: &Listed,
         asked: Instant,
     ) -> Result<Row, Failure> {
-        let (journal, settled) = (&open.journal, listed.active_at + SETTLING);
+        let (journal, settled) = (&**open, listed.active_at + SETTLING);
         let is_known = match journal.entries.is_empty() {
             true => listed.row.name().is_empty(),
             false => journal.agrees_with(&listed.row),
@@ -129,19 +126,19 @@ impl Operator {
         let row = match listed.is_killed {
             false => self.read(api, open).await?,
             true => {
-                let before = open.journal.clone();
+                let before = Journal::clone(open);
                 let is_current = before.latest() + asked.elapsed() < open.now();
                 (is_current && open.observe(&listed.row, &before, asked))
                     .then(|| listed.row.clone())
             }
         };
-        let questions = open.journal.questions();
+        let questions = open.questions();
         if row.is_some() && !questions.is_empty() {
             self.pace.wait().await;
             let (began, evidence) = (open.now(), api.ask_once(questions).await?);
             prove(open, &evidence);
             if evidence.is_whole {
-                open.journal.audited = began;
+                open.edit().audited = began;
             }
         }
         open.commit().await?;

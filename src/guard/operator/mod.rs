@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use arcstr::ArcStr;
 use bytes::Bytes;
 use http_body_util::Empty;
 use tokio::time::sleep;
@@ -16,12 +17,11 @@ pub(crate) use self::audit::Audited;
 use self::pace::Pace;
 use super::api::{Api, ApiFailure};
 use super::body::Body;
-use super::open::OpenJournal;
+use super::open::{Key, OpenJournal};
 use super::repair::{self, Failure};
 use super::state::{Guard, Mode};
-use super::storage::StoreFailure;
 use crate::agenta::{ApiKey, LegacyAgent};
-use crate::naming::{Entry, Journal, Row, Writer};
+use crate::naming::{Journal, Row, Writer};
 use crate::proxy::{NoRoots, Proxy, Upstream};
 use crate::store::Store;
 
@@ -54,30 +54,23 @@ impl Operator {
         Ok(Arc::new(Api::new(self.proxy.clone(), caller)))
     }
 
-    /// `None` if the session is absent or killed.
-    async fn row(&self, api: &Api) -> Result<Option<Row>, Failure> {
-        self.pace.wait().await;
-        let reply = api.read().await;
-        match reply.is_null() {
-            true => Ok(None),
-            false => Ok(Some(reply.into_row()?)),
-        }
+    async fn load(&self, api: &Api, project: &ArcStr) -> Result<OpenJournal, Failure> {
+        let (session, project) = (api.caller.session().clone(), project.clone());
+        Ok(self.guard.load(&Key { session, project }).await?.0)
     }
 
-    /// Brings the journal in step with a fresh read.
+    async fn row(&self, api: &Api) -> Result<Row, Failure> {
+        self.pace.wait().await;
+        Ok(api.read().await.into_row()?)
+    }
+
+    /// Brings the journal in step with a fresh read. `None` if the session is absent or killed.
     async fn read(&self, api: &Api, open: &mut OpenJournal) -> Result<Option<Row>, Failure> {
         loop {
-            let row = async {
-                self.row(api)
-                    .await
-                    .map_err(NoRow::Failed)?
-                    .ok_or(NoRow::Null)
-            };
-            match open.read(row).await {
+            match open.read(self.row(api)).await {
                 Ok(None) => {}
-                Ok(row) => return Ok(row),
-                Err(NoRow::Null) => return Ok(None),
-                Err(NoRow::Failed(failure)) => return Err(failure),
+                Err(Failure::Api(ApiFailure::NoRow)) => return Ok(None),
+                read => return read,
             }
         }
     }
@@ -91,7 +84,7 @@ impl Operator {
         choose: impl Fn(&Journal, &Row) -> Option<String>,
     ) -> Result<Option<(Row, String)>, Failure> {
         loop {
-            while open.lock_holder().is_some() {
+            while open.is_locked() {
                 sleep(LOCK_POLL).await;
                 open.refresh().await?;
             }
@@ -99,50 +92,24 @@ impl Operator {
             let Some(row) = self.read(api, open).await? else {
                 return Ok(None);
             };
-            let Some(name) = choose(&open.journal, &row) else {
-                return open.commit().await.map(|()| None).map_err(Into::into);
+            let Some(name) = choose(open, &row) else {
+                return Ok(open.commit().await.map(|()| None)?);
             };
-            let rightful = open.journal.rightful();
+            let rightful = open.rightful();
             let is_kept = rightful.is_certain && rightful.lost.is_none() && rightful.name() == name;
             if is_kept && row.name() == name {
                 open.commit().await?;
                 return Ok(Some((row, name)));
             }
-            let writer = match open.journal.name_to_put_back(&row) {
+            let writer = match open.name_to_put_back(&row) {
                 Some(rightful) if rightful == name => Writer::PutBack,
                 _ => Writer::Person,
             };
-            let mut entry = Entry::new(writer, &name);
-            entry.stamps = !name.is_empty();
-            if open.lock_holder().is_none() && open.lock(&mut entry).await? {
+            let mut entry = repair::manual(writer, &name);
+            if !open.is_locked() && open.lock(&mut entry).await? {
                 repair::send(api.clone(), open.clone(), entry).await?;
                 open.refresh().await?;
                 return Ok(Some((row, name)));
-            }
-        }
-    }
-}
-
-enum NoRow {
-    Null,
-    Failed(Failure),
-}
-
-impl From<StoreFailure> for NoRow {
-    fn from(failure: StoreFailure) -> Self {
-        Self::Failed(failure.into())
-    }
-}
-
-impl From<Failure> for anyhow::Error {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Store(failure) => failure.into(),
-            Failure::Api(ApiFailure::TurnedAway) => {
-                anyhow!("the API does not accept the key, or its role may not do this")
-            }
-            Failure::Api(ApiFailure::Unavailable(_)) => {
-                anyhow!("the API keeps failing; `nameguard check` may say why")
             }
         }
     }

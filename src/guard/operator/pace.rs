@@ -1,8 +1,8 @@
 //! Spacing calls to the API, and trying them again.
 
+use std::cell::Cell;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use crate::guard::api::ApiFailure;
@@ -17,33 +17,29 @@ const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 pub(super) struct Pace {
     spacing: Duration,
-    next_call: Mutex<Instant>,
+    next_call: Cell<Instant>,
     /// A `Retry-After` is for the whole organisation, so it holds back every call.
-    hold_off: Mutex<Instant>,
+    hold_off: Cell<Instant>,
 }
 
 impl Pace {
     pub(super) fn new(spacing: Duration) -> Self {
         Self {
             spacing,
-            next_call: Mutex::new(Instant::now()),
-            hold_off: Mutex::new(Instant::now()),
+            next_call: Cell::new(Instant::now()),
+            hold_off: Cell::new(Instant::now()),
         }
     }
 
     /// Waits for the turn of one call.
     pub(super) async fn wait(&self) {
         loop {
-            let turn = {
-                let mut next_call = self.next_call.lock();
-                let turn = Instant::now().max(*next_call).max(*self.hold_off.lock());
-                *next_call = turn + self.spacing;
-                turn
-            };
+            let turn = Instant::now().max(self.next_call.get().max(self.hold_off.get()));
+            self.next_call.set(turn + self.spacing);
             if turn > Instant::now() {
                 sleep_until(turn).await;
             }
-            if *self.hold_off.lock() <= turn {
+            if self.hold_off.get() <= turn {
                 return;
             }
         }
@@ -72,10 +68,7 @@ impl Pace {
             if retries > RETRIES || resume > deadline {
                 return outcome;
             }
-            {
-                let mut hold_off = self.hold_off.lock();
-                *hold_off = resume.max(*hold_off);
-            }
+            self.hold_off.update(|hold_off| hold_off.max(resume));
             sleep_until(resume).await;
         }
     }

@@ -1,8 +1,11 @@
 //! Writing a name from a session's history.
 
+use arcstr::ArcStr;
+
 use super::Operator;
 use crate::agenta::ApiKey;
-use crate::guard::open::OpenJournal;
+use crate::guard::api::ApiFailure;
+use crate::guard::repair::Failure;
 use crate::naming::{Journal, Row};
 
 impl Operator {
@@ -11,10 +14,12 @@ impl Operator {
         &self,
         key: &ApiKey,
         session: &str,
-    ) -> anyhow::Result<Option<String>> {
+    ) -> anyhow::Result<Option<ArcStr>> {
         let api = self.api(key, session)?;
-        let row = self.pace.persist(async || self.row(&api).await).await?;
-        Ok(row.map(|row| row.project))
+        match self.pace.persist(async || self.row(&api).await).await {
+            Err(Failure::Api(ApiFailure::NoRow)) => Ok(None),
+            row => Ok(Some(row?.project)),
+        }
     }
 
     /// Writes an entry's name, or else the last of a person's that was replaced. Returns the row as
@@ -23,7 +28,7 @@ impl Operator {
         &self,
         key: &ApiKey,
         session: &str,
-        project: &str,
+        project: &ArcStr,
         entry: Option<u64>,
     ) -> anyhow::Result<Option<(Row, String)>> {
         let api = self.api(key, session)?;
@@ -37,7 +42,7 @@ impl Operator {
             name.map(str::to_owned)
         };
         let restored = self.pace.persist(async || {
-            let mut open = OpenJournal::load(&self.guard.storage, session, project).await?;
+            let mut open = self.load(&api, project).await?;
             self.rename(&api, &mut open, choose).await
         });
         Ok(restored.await?)

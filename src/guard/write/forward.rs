@@ -2,10 +2,11 @@
 
 use std::pin::pin;
 
+use arcstr::ArcStr;
 use tokio::time::{Instant, timeout};
 
+use super::Write;
 use super::lock::Lock;
-use super::{Stop, Write};
 use crate::agenta::Problem;
 use crate::guard::api::{CALLERS_PATIENCE, Reply};
 use crate::guard::open::OpenJournal;
@@ -28,15 +29,17 @@ impl Write {
             return Outcome::of_write(reply, Verdict::Unrecorded);
         };
         let refusal = self.late_refusal(&mut open, &reply).await;
-        self.hand_over(Some(open.journal), None);
+        if !self.hand_over(Some(&open), None) {
+            self.keep(open);
+        }
         refusal.unwrap_or_else(|| Outcome::of_write(reply, Verdict::Applied))
     }
 
     async fn send_with(&self, Lock { open, place }: &mut Lock) -> Reply {
-        let overrulable = self
-            .can_be_stopped()
-            .then(|| open.journal.overrulable(&self.entry));
-        let overrulable = overrulable.unwrap_or_default();
+        let overrulable = match self.can_be_stopped() {
+            true => open.overrulable(&self.entry),
+            false => Vec::new(),
+        };
         let mut sending = pin!(self.send(&overrulable));
         let sending = async {
             if let Ok(reply) = timeout(LOCK_TERM, &mut sending).await {
@@ -50,7 +53,7 @@ impl Write {
         open.hold_lock(&self.entry, deadline, sending).await
     }
 
-    async fn send(&self, overrulable: &[String]) -> Reply {
+    async fn send(&self, overrulable: &[ArcStr]) -> Reply {
         let (rename, caller) = (&self.rename, &self.api.caller);
         let request = match self.guard.enforces() {
             true => rename.judged(caller, self.is_automatic()),
@@ -58,11 +61,7 @@ impl Write {
         };
         let reply = self.api.write(request).await;
         match reply.native_refusal() {
-            Some(native)
-                if overrulable
-                    .iter()
-                    .any(|it| it == trim(&native.current_name)) =>
-            {
+            Some(native) if overrulable.contains(&trim(&native.current_name).into()) => {
                 Box::pin(self.api.write(rename.overruling(caller, &native))).await
             }
             _ => reply,
@@ -86,21 +85,21 @@ impl Write {
             let rightful = journal.rightful();
             rightful.is_protected() && (is_refused || rightful.name() != name)
         };
-        if has_lost(&open.journal) && open.journal.is_contested() {
+        if has_lost(open) && open.is_contested() {
             // Failing that, the watcher does it.
             let _ = Box::pin(repair(&self.guard, &self.api, open)).await;
         }
         // What overtook it may prove to be an auto-title.
-        if has_lost(&open.journal)
-            && let Err(Stop::Answer(outcome)) = self.ask(open, false).await
+        if has_lost(open)
+            && let Err(problem) = self.ask(open, false).await
         {
-            return Some(outcome);
+            return Some(problem.with_write_sent(!is_refused).into());
         }
-        if !has_lost(&open.journal) {
+        if !has_lost(open) {
             // Such a stamp is of a write that the next read will account for.
-            return is_refused.then(|| Problem::session_busy().into());
+            return is_refused.then(|| Problem::SESSION_BUSY.into());
         }
-        let refusal = self.verdict(&open.journal).err();
-        Some(self.refusal(refusal.unwrap_or(Refusal::IsManual), &open.journal))
+        let refusal = self.verdict(open).err();
+        Some(self.refusal(refusal.unwrap_or(Refusal::IsManual), open))
     }
 }

@@ -30,7 +30,7 @@ impl Write {
         match Box::pin(self.api.ask(inquiry, is_waiting, READ_PATIENCE)).await {
             Ok(evidence) if is_waiting(&evidence) => self.entry.writer = Writer::Agent,
             Err(ApiFailure::Unavailable(wait)) if self.guard.enforces() => {
-                return Err(Stop::Answer(Problem::transcript_unavailable(wait).into()));
+                return Err(Problem::TRANSCRIPT_UNAVAILABLE.retry_after(wait).into());
             }
             _ => {}
         }
@@ -47,15 +47,13 @@ impl Write {
         let mut entry = self.entry.clone();
         entry.began = open.map(OpenJournal::now).unwrap_or_default();
         let question = match open {
-            Some(open) => open.journal.question(&entry),
+            Some(open) => open.question(&entry),
             None => Journal::default().question(&entry),
         };
         let inquiry = || Inquiry::new(vec![question.clone()]);
-        let evidence = self
-            .api
-            .ask(inquiry, |it| !it.proofs.is_empty(), PERSONS_PATIENCE);
-        let proofs = evidence.await.map(|evidence| evidence.proofs);
-        let proof = proofs.ok().and_then(|proofs| Some(proofs.first()?.1));
+        let is_enough = |evidence: &Evidence| !evidence.proofs.is_empty();
+        let evidence = self.api.ask(inquiry, is_enough, PERSONS_PATIENCE).await;
+        let proof = evidence.ok().and_then(|it| Some(it.proofs.first()?.1));
         if proof.is_none() {
             telemetry::count(telemetry::NO_TRANSCRIPT);
         }
@@ -70,7 +68,7 @@ impl Write {
         row: Option<&Row>,
     ) -> Result<Option<Refusal>, Stop> {
         if self.entry.author() == Author::Unproven {
-            let rightful = open.journal.rightful();
+            let rightful = open.rightful();
             if rightful.is_protected() && rightful.name() != self.entry.name {
                 Box::pin(self.check_title(Some(open))).await;
             }
@@ -81,11 +79,11 @@ impl Write {
 
         let is_wrong =
             |journal: &Journal| row.is_some_and(|it| journal.name_to_put_back(it).is_some());
-        let verdict = self.verdict(&open.journal);
-        if verdict.is_err() || is_wrong(&open.journal) {
+        let verdict = self.verdict(open);
+        if verdict.is_err() || is_wrong(open) {
             self.ask(open, verdict == Err(Refusal::NotAsked)).await?;
         }
-        if let Some(row) = row.filter(|_| is_wrong(&open.journal)) {
+        if let Some(row) = row.filter(|_| is_wrong(open)) {
             // The verdict stands whether or not the API takes the name back.
             if let Err(Failure::Store(failure)) =
                 Box::pin(put_back(&self.guard, &self.api, open, row)).await
@@ -96,12 +94,9 @@ impl Write {
             self.ask(open, false).await?;
         }
 
-        let (verdict, rightful) = (self.verdict(&open.journal), open.journal.rightful());
+        let (verdict, rightful) = (self.verdict(open), open.rightful());
         let is_authorized = verdict == Ok(Allowed::Authorized);
-        self.entry.replaces = rightful
-            .stamp
-            .map(|stamp| stamp.id)
-            .filter(|_| is_authorized);
+        self.entry.replaces = rightful.stamp.filter(|_| is_authorized).map(|it| it.id);
         self.report.reason = Some(reason(verdict, rightful));
         if self.guard.enforces() {
             return Ok(verdict.err());
@@ -121,9 +116,9 @@ impl Write {
         &mut self,
         open: &mut OpenJournal,
         about_marker: bool,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Problem> {
         let about_marker = about_marker && self.last_message.is_none();
-        let mut questions = open.journal.questions();
+        let mut questions = open.questions();
         questions.retain(|question| !self.asked_about.contains(&question.id));
         if questions.is_empty() && !about_marker {
             return Ok(());
@@ -138,12 +133,9 @@ impl Write {
             Ok(evidence) => evidence,
             Err(_) if !self.guard.enforces() => Evidence::default(),
             Err(failure) => {
-                let wait = match failure {
-                    ApiFailure::Unavailable(wait) => wait,
-                    ApiFailure::TurnedAway => Duration::ZERO,
-                };
-                open.commit().await?;
-                return Err(Stop::Answer(Problem::transcript_unavailable(wait).into()));
+                // What has been learned so far is worth a try, but the answer does not depend on it.
+                let _ = Box::pin(open.commit()).await;
+                return Err(Problem::TRANSCRIPT_UNAVAILABLE.retry_after(failure.wait()));
             }
         };
         if !is_enough(&evidence) {

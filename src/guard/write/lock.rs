@@ -9,7 +9,7 @@ use super::{Stop, Write};
 use crate::agenta::Problem;
 use crate::guard::api::CALLERS_PATIENCE;
 use crate::guard::line::Place;
-use crate::guard::open::OpenJournal;
+use crate::guard::open::{Key, OpenJournal};
 use crate::guard::telemetry;
 use crate::naming::{LOCK_PATIENCE, LOCK_TERM, Proof};
 
@@ -23,39 +23,37 @@ pub(super) struct Lock {
 }
 
 fn busy() -> Stop {
-    Stop::UnlessPerson(Problem::session_busy().into())
+    Stop::UnlessPerson(Problem::SESSION_BUSY.into())
 }
 
 impl Write {
     pub(super) async fn take_lock(&mut self) -> Result<Lock, Stop> {
         self.check_standalone_agent().await?;
-        let (project, read) = self.authenticate().await?;
-        let mut place = self.line_up(&project).await?;
-        let loaded = self.guard.load(self.api.caller.session(), &project).await;
-        let (mut open, _) = loaded.inspect_err(|_| place.note_store_failure())?;
+        let (key, read) = self.authenticate().await?;
+        let mut place = self.line_up(&key).await?;
+        let loaded = self.load(&key, read.as_ref()).await;
+        let mut open = loaded.inspect_err(|_| place.note_store_failure())?;
         let Err(stop) = self.judge_and_lock(&mut open, read, place.joined).await else {
             let place = Some(place);
             return Ok(Lock { open, place });
         };
-        if stop.is_for_want_of_store() {
+        if let Stop::NoStore = stop {
             place.note_store_failure();
         }
         let withdrawn = self.withdrawn().filter(|_| self.can_be_stopped());
-        self.hand_over(Some(open.journal), withdrawn);
+        self.hand_over(Some(&open), withdrawn);
         Err(stop)
     }
 
-    async fn line_up(&self, project: &str) -> Result<Place, Stop> {
-        let session = self.api.caller.session().to_owned();
-        let line = (session, project.to_owned(), self.can_be_stopped());
-        let place = self.guard.lines.join(line);
-        let mut place = place.ok_or_else(|| self.turn_away(Problem::session_busy()))?;
+    async fn line_up(&self, key: &Key) -> Result<Place, Stop> {
+        let place = self.guard.lines.join((key.clone(), self.can_be_stopped()));
+        let mut place = place.ok_or_else(|| self.turn_away(Problem::SESSION_BUSY))?;
         if !place.is_first() {
             place.wait_until(place.joined + LOCK_PATIENCE).await;
             telemetry::lock_took(place.joined.elapsed());
         }
         if place.has_store_failed() {
-            Err(Stop::UnlessPerson(Problem::store_unavailable().into()))
+            Err(Stop::NoStore)
         } else if !place.is_first() && self.can_be_stopped() {
             Err(busy())
         } else {
@@ -84,7 +82,7 @@ impl Write {
                 }
                 // A refusal gives out a revision, so the store must have it.
                 Some(refusal) if open.save().await? => {
-                    return Err(Stop::Answer(self.refusal(refusal, &open.journal)));
+                    return Err(Stop::Answer(self.refusal(refusal, open)));
                 }
                 None if self.may_not_be_sent(open) => break,
                 None if !self.must_wait(open, joined) => {
@@ -100,7 +98,7 @@ impl Write {
     }
 
     fn has_found_a_dispute(&self, open: &OpenJournal) -> bool {
-        let entry = open.journal.rightful().entry;
+        let entry = open.rightful().entry;
         entry.is_some_and(|it| {
             it.proof == Some(Proof::Disputed) && self.asked_about.contains(&it.id)
         })
@@ -123,16 +121,15 @@ impl Write {
     }
 
     fn must_wait(&self, open: &OpenJournal, joined: Instant) -> bool {
-        if self.can_be_stopped() {
-            return open.lock_holder().is_some();
+        match self.can_be_stopped() {
+            true => open.is_locked(),
+            false => open.keeps_person_waiting(joined.elapsed(), open.now()),
         }
-        open.journal
-            .keeps_person_waiting(joined.elapsed(), open.now())
     }
 
     /// Its caller has been told that time is up, or too many like it have had no answer.
     fn may_not_be_sent(&self, open: &OpenJournal) -> bool {
         let is_late = self.started.elapsed() >= CALLERS_PATIENCE;
-        self.can_be_stopped() && (is_late || open.journal.is_full())
+        self.can_be_stopped() && (is_late || open.is_full())
     }
 }

@@ -2,18 +2,21 @@
 
 mod forward;
 mod judge;
+mod load;
 mod lock;
 mod read;
 mod record;
 
 use std::sync::Arc;
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use http::Response;
 use tokio::time::Instant;
 
 use super::api::Api;
 use super::budget::Ticket;
+use super::open::Key;
 use super::outcome::{Outcome, Report};
 use super::state::Guard;
 use super::storage::StoreFailure;
@@ -24,7 +27,6 @@ use crate::naming::{Author, Entry, Row, Timestamp};
 pub(super) struct Write {
     guard: Arc<Guard>,
     api: Arc<Api>,
-    fingerprint: Option<u64>,
     rename: Rename,
     /// The write as the journal will know it.
     entry: Entry,
@@ -44,19 +46,21 @@ enum Stop {
     Answer(Outcome),
     /// An automatic write ends with this answer. A person's is sent without the lock.
     UnlessPerson(Outcome),
+    /// As `UnlessPerson`, for want of the store.
+    NoStore,
     /// There is no row to judge it by, and the API will not make one.
     NoRow,
 }
 
-impl From<StoreFailure> for Stop {
-    fn from(_: StoreFailure) -> Self {
-        Self::UnlessPerson(Problem::store_unavailable().into())
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Answer(problem.into())
     }
 }
 
-impl Stop {
-    fn is_for_want_of_store(&self) -> bool {
-        matches!(self, Self::UnlessPerson(it) if it.code == Some(Problem::store_unavailable().code))
+impl From<StoreFailure> for Stop {
+    fn from(_: StoreFailure) -> Self {
+        Self::NoStore
     }
 }
 
@@ -67,11 +71,10 @@ impl Write {
         rename: Rename,
         ticket: Ticket,
         report: Report,
-    ) -> Self {
+    ) -> Box<Self> {
         let writer = rename.writer(&api.caller, guard.legacy_agent);
-        Self {
+        Box::new(Self {
             entry: Entry::new(writer, rename.name()),
-            fingerprint: guard.accepted.fingerprint(&api.caller),
             guard,
             api: Arc::new(api),
             rename,
@@ -81,42 +84,47 @@ impl Write {
             first_read: None,
             asked_about: Vec::new(),
             last_message: None,
-        }
+        })
     }
 
-    pub(super) async fn run(mut self) -> Response<Bytes> {
+    pub(super) async fn run(mut self: Box<Self>) -> Response<Bytes> {
         let ticket = self.ticket.clone();
         // Boxed, or each move of the task would copy all of it.
         let outcome = ticket.unless_shed(Box::pin(self.guarded())).await;
 
         telemetry::write_took(self.started.elapsed());
-        self.report.session = Some(self.api.caller.session().to_owned());
+        self.report.session = Some(self.api.caller.session().clone());
         self.report.author = Some(self.entry.author());
         if self.entry.author() == Author::Person {
             self.report.reason = Some("person");
         }
-        (self.report).conclude(outcome.unwrap_or_else(|| Problem::overloaded().into()))
+        (self.report).conclude(outcome.unwrap_or_else(|| Problem::OVERLOADED.into()))
     }
 
     async fn guarded(&mut self) -> Outcome {
-        match self.take_lock().await {
+        let unless_person = match self.take_lock().await {
             Ok(lock) => return self.forward(Some(lock)).await,
             Err(Stop::Answer(outcome)) => return outcome,
-            Err(Stop::NoRow) => {}
-            Err(Stop::UnlessPerson(outcome)) => {
-                // Nothing says what name is at stake, so it may be a person's.
-                Box::pin(self.check_title(None)).await;
-                if self.can_be_stopped() {
-                    return outcome;
-                }
-            }
+            Err(Stop::NoRow) => return Box::pin(self.forward(None)).await,
+            Err(Stop::NoStore) => Problem::STORE_UNAVAILABLE.into(),
+            Err(Stop::UnlessPerson(outcome)) => outcome,
+        };
+        // Nothing says what name is at stake, so it may be a person's.
+        Box::pin(self.check_title(None)).await;
+        match self.can_be_stopped() {
+            true => unless_person,
+            false => Box::pin(self.forward(None)).await,
         }
-        Box::pin(self.forward(None)).await
     }
 
     /// A person's write always goes through, and so does every write that is only observed.
     fn can_be_stopped(&self) -> bool {
         self.is_automatic() && self.guard.enforces()
+    }
+
+    fn key(&self, project: ArcStr) -> Key {
+        let session = self.api.caller.session().clone();
+        Key { session, project }
     }
 
     fn is_automatic(&self) -> bool {

@@ -6,9 +6,9 @@ use tokio::time::Instant;
 use super::{Stop, Write};
 use crate::agenta::Problem;
 use crate::guard::api::{READ_PATIENCE, Reply};
-use crate::guard::open::OpenJournal;
+use crate::guard::open::{Key, OpenJournal};
 use crate::guard::outcome::Outcome;
-use crate::naming::{Author, Row};
+use crate::naming::{Author, Journal, Row};
 
 pub(super) struct Read {
     pub(super) row: Row,
@@ -17,33 +17,33 @@ pub(super) struct Read {
     is_believed: bool,
 }
 
+impl Read {
+    fn new(row: Row, began: Instant, is_believed: bool) -> Self {
+        Self {
+            row,
+            began,
+            is_believed,
+        }
+    }
+}
+
 impl Write {
     /// Has the API name the caller's project, before the store is touched. A person whom it has
     /// lately accepted needs no read.
-    pub(super) async fn authenticate(&mut self) -> Result<(String, Option<Read>), Stop> {
-        let known = (self.entry.author() == Author::Person)
-            .then(|| self.guard.accepted.project_of(self.fingerprint));
-        let (project, read) = match known.flatten() {
-            Some(project) => (project, None),
-            None => {
-                let began = Instant::now();
-                let row = self.read().await?;
-                self.first_read = Some(row.clone());
-                let is_believed = false;
-                (
-                    row.project.clone(),
-                    Some(Read {
-                        row,
-                        began,
-                        is_believed,
-                    }),
-                )
-            }
+    pub(super) async fn authenticate(&mut self) -> Result<(Key, Option<Read>), Stop> {
+        let (project, read) = if self.entry.author() == Author::Person
+            && let Some(project) = self.guard.project_of(&self.api.caller)
+        {
+            (project, None)
+        } else {
+            let (began, row) = (Instant::now(), self.read().await?);
+            self.first_read = Some(row.clone());
+            (row.project.clone(), Some(Read::new(row, began, false)))
         };
         self.report.project = Some(project.clone());
         match self.ticket.accept() {
-            true => Ok((project, read)),
-            false => Err(self.turn_away(Problem::overloaded())),
+            true => Ok((self.key(project), read)),
+            false => Err(self.turn_away(Problem::OVERLOADED)),
         }
     }
 
@@ -54,42 +54,30 @@ impl Write {
         open: &mut OpenJournal,
         read: &mut Option<Read>,
     ) -> Result<bool, Stop> {
-        let journal = &open.journal;
-        let is_routine =
-            self.entry.author() == Author::Person && journal.rightful().entry.is_some();
+        let is_routine = self.entry.author() == Author::Person && open.rightful().entry.is_some();
         match read {
             None if is_routine => {}
-            Some(read) if is_routine && journal.has_heard_of(&read.row) => {}
+            Some(read) if is_routine && open.has_heard_of(&read.row) => {}
             // No write can have crossed the read.
-            Some(read) if journal.entries.is_empty() => {
-                read.is_believed = open.observe(&read.row, &journal.clone(), read.began);
+            Some(read) if open.entries.is_empty() => {
+                read.is_believed = open.observe(&read.row, &Journal::clone(open), read.began);
             }
-            Some(read) if journal.agrees_with(&read.row) => read.is_believed = true,
-            Some(read) if read.is_believed && journal.is_settled() => {}
+            // A copy from before the read may agree with it by chance, and be out of date.
+            Some(read) if open.agrees_with(&read.row) => {
+                read.is_believed = open.clock.asked > read.began;
+            }
+            Some(read) if read.is_believed && open.is_settled() => {}
             // The read came before the journal, so it may simply be out of date.
-            _ => {
-                let (began, is_believed) = (Instant::now(), true);
-                match Box::pin(open.read(self.read())).await {
-                    Ok(Some(row)) => {
-                        *read = Some(Read {
-                            row,
-                            began,
-                            is_believed,
-                        })
-                    }
-                    Ok(None) => return Ok(false),
-                    // A person goes on without it, though any name may now be at stake.
-                    Err(stop @ Stop::UnlessPerson(_)) if !stop.is_for_want_of_store() => {
-                        Box::pin(self.check_title(Some(open))).await;
-                        return if self.can_be_stopped() {
-                            Err(stop)
-                        } else {
-                            Ok(true)
-                        };
-                    }
-                    Err(stop) => return Err(stop),
+            _ => match (Instant::now(), Box::pin(open.read(self.read())).await) {
+                (began, Ok(Some(row))) => *read = Some(Read::new(row, began, true)),
+                (_, Ok(None)) => return Ok(false),
+                // A person goes on without it, though any name may now be at stake.
+                (_, Err(stop @ Stop::UnlessPerson(_))) => {
+                    Box::pin(self.check_title(Some(open))).await;
+                    return (!self.can_be_stopped()).then_some(true).ok_or(stop);
                 }
-            }
+                (_, Err(stop)) => return Err(stop),
+            },
         }
         Ok(true)
     }
@@ -127,10 +115,14 @@ impl Write {
     }
 
     pub(super) fn note_acceptance(&self, reply: &Reply) {
-        let is_turned_away = reply.status() == Some(StatusCode::UNAUTHORIZED);
-        if !self.is_automatic() && (reply.row.is_some() || is_turned_away) {
-            let project = reply.row.as_ref().map(|row| &*row.project);
-            self.guard.accepted.note(self.fingerprint, project);
+        let is_persons = |_: &u64| !self.is_automatic();
+        let Some(fingerprint) = self.api.caller.fingerprint.filter(is_persons) else {
+            return;
+        };
+        if let Some(row) = &reply.row {
+            (self.guard.accepted).insert(fingerprint, row.project.clone(), Instant::now());
+        } else if reply.status() == Some(StatusCode::UNAUTHORIZED) {
+            self.guard.accepted.take(&fingerprint);
         }
     }
 }

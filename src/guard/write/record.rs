@@ -6,7 +6,8 @@ use super::Write;
 use super::lock::Lock;
 use crate::guard::api::Reply;
 use crate::guard::held::Handover;
-use crate::guard::open::{OpenJournal, Sent};
+use crate::guard::open::OpenJournal;
+use crate::guard::sent::Sent;
 use crate::guard::storage::StoreFailure;
 use crate::guard::{telemetry, watch};
 use crate::naming::{Answer, Author, Journal, Timestamp, trim};
@@ -33,7 +34,7 @@ impl Write {
             }
         }
         self.entry.stamps = self.stamps();
-        let mut sent = reply.account_of(self.entry.clone(), began);
+        let mut sent = reply.account_of(&self.entry, began);
         sent.replaced = self.first_read.take().filter(|_| lock.is_none());
         self.entry.answer = sent.entry.answer;
         if self.entry.answer == Answer::Rejected && self.withdrawn().is_none() {
@@ -45,7 +46,7 @@ impl Write {
             Ok(()) if open.is_some() => return open,
             // What can never be stored is not worth holding.
             Err(StoreFailure::Unreadable(_)) => {}
-            _ => self.hand_over(open.map(|open| open.journal), Some(sent)),
+            _ => _ = self.hand_over(open.as_deref(), Some(sent)),
         }
         None
     }
@@ -58,14 +59,14 @@ impl Write {
         reply: &Reply,
     ) -> Result<(), StoreFailure> {
         if let (None, Some(project)) = (&open, &self.report.project) {
-            let loaded = Box::pin(self.guard.load(self.api.caller.session(), project));
-            *open = Some(loaded.await?.0);
+            let key = self.key(project.clone());
+            *open = Some(Box::pin(self.guard.load(&key)).await?.0);
         }
         let Some(open) = open else { return Ok(()) };
         open.finish(sent).await?;
         if let Some(native) = reply.native_refusal() {
             let (name, now) = (trim(&native.current_name), open.by_now());
-            open.journal.observe_stamp(name, sent.entry.began, now);
+            open.edit().observe_stamp(name, sent.entry.began, now);
             Box::pin(open.commit()).await?;
         }
         Ok(())
@@ -73,41 +74,28 @@ impl Write {
 
     /// That the write was never sent, if the store may have it: a failed call can still take effect.
     pub(super) fn withdrawn(&self) -> Option<Sent> {
-        (self.entry.began != Timestamp::default()).then(|| {
-            let mut entry = self.entry.clone();
-            entry.answer = Answer::Rejected;
-            let (row, began, answered) = (None, self.started, self.started);
-            Sent {
-                entry,
-                row,
-                replaced: None,
-                began,
-                answered,
-            }
-        })
+        let was_offered = self.entry.began != Timestamp::default();
+        was_offered.then(|| Sent::new(&self.entry, self.started, Answer::Rejected, None))
     }
 
-    /// Leaves whatever is open or unknown to the watcher.
-    pub(super) fn hand_over(&self, journal: Option<Journal>, unstored: Option<Sent>) {
+    /// Leaves whatever is open or unknown to the watcher. False if there is no such thing.
+    pub(super) fn hand_over(&self, journal: Option<&Journal>, unstored: Option<Sent>) -> bool {
         let is_unproven = self.entry.author() == Author::Unproven && self.entry.landed().is_some();
-        let is_open = |journal: &Journal| is_unproven || journal.needs_watching();
-        if unstored.is_none() && !journal.as_ref().is_some_and(is_open) {
-            return;
+        if unstored.is_none() && !journal.is_some_and(|it| is_unproven || it.needs_watching()) {
+            return false;
         }
         let handover = Handover {
             api: self.api.detached(),
-            fingerprint: self.fingerprint,
-            journal,
+            journal: journal.cloned(),
             unstored,
         };
-        match &self.report.project {
-            Some(project) => watch::hand_over(&self.guard, project, handover),
-            None if self.fingerprint.is_some() => {
-                let (guard, ticket) = (self.guard.clone(), self.ticket.clone());
-                let waiting = watch::hand_over_when_accepted(guard, handover, ticket);
-                self.guard.tasks.spawn(waiting);
-            }
-            None => {}
+        if let Some(project) = &self.report.project {
+            watch::hand_over(&self.guard, project.clone(), handover);
+        } else if self.api.caller.fingerprint.is_some() {
+            let (guard, ticket) = (self.guard.clone(), self.ticket.clone());
+            let waiting = watch::hand_over_when_accepted(guard, handover, ticket);
+            self.guard.tasks.spawn(waiting);
         }
+        true
     }
 }

@@ -1,8 +1,10 @@
 use std::time::Duration;
 
-use super::{BROWSER, Story, row};
-use crate::naming::Writer::{Agent, Person, PutBack};
-use crate::naming::{Allowed, Answer, Entry, Finding, Proof, Refusal, Replacing};
+use super::{BROWSER, START, Story, row};
+use crate::naming::Writer::{Agent, AutoTitle, Found, Person, PutBack};
+use crate::naming::{
+    Allowed, Answer, Author, Entry, Finding, Journal, Proof, Refusal, Replacing, Rightful,
+};
 
 #[test]
 fn a_protected_name_yields_only_to_its_pair_or_its_marker() {
@@ -254,5 +256,30 @@ fn dropping_old_entries_changes_no_verdict() {
             );
             assert!(story.journal.entries.len() <= 50, "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn the_entries_that_the_rule_skips_would_change_nothing() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let writers = [Agent, AutoTitle, PutBack, BROWSER, Found, Person];
+        let writers = &writers[..random.usize(1..=writers.len())];
+        let mut journal = Journal::default();
+        for id in 0..random.u64(..8) {
+            let writer = *random.choice(writers).unwrap();
+            let mut entry = Entry::new(writer, random.choice(["", "A", "B"]).unwrap());
+            (entry.id, entry.observed) = (id, random.u8(..8) == 0);
+            entry.replaces = (random.u8(..8) == 0).then(|| random.u64(..=id).wrapping_sub(1));
+            if entry.author() == Author::Unproven {
+                entry.proof = [None, Some(Proof::Title), Some(Proof::Typed)][random.usize(..3)];
+            }
+            if random.u8(..4) > 0 {
+                entry.answer = Answer::Landed(START);
+            }
+            journal.entries.push(entry);
+        }
+        let [short, whole] = [journal.rightful(), Rightful::of(journal.landed())];
+        assert_eq!(format!("{short:?}"), format!("{whole:?}"), "{journal:?}");
     }
 }

@@ -39,7 +39,7 @@ fn ran(name: &str) -> Vec<Event> {
 }
 
 fn refused(kept: &str, is_certain: bool) -> Vec<Event> {
-    let kept = Some(kept.to_owned());
+    let kept = Some(kept.into());
     called("Stale", false, Some(Outcome::Refused { kept, is_certain }))
 }
 

@@ -246,6 +246,9 @@ async fn an_agent_that_a_title_overtook_is_not_refused_for_want_of_the_transcrip
     };
     let (reply, ()) = tokio::join!(s.try_rename(AGENT, "Stalled"), overtake);
     assert_eq!(reply.code().as_deref(), Some("transcript_unavailable"));
+    // Its write has landed, so the answer must not say that nothing changed.
+    assert_problem(&reply, 503, "unknown");
+    assert!(!reply.json().to_string().contains("Nothing was changed"));
 }
 
 #[tokio::test(start_paused = true)]

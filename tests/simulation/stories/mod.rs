@@ -4,6 +4,7 @@ mod api_calls;
 mod crowds;
 mod embedding;
 mod evidence;
+mod kept_journals;
 mod lapsed_locks;
 mod late_titles;
 mod log;

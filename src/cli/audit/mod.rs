@@ -1,8 +1,11 @@
 //! `nameguard audit`: judges every name in a project, and finds those that were lost.
 
+mod report;
+
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
+use std::io;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -12,12 +15,12 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio::time::Instant;
 
+use self::report::Totals;
 use super::forget::erase_where;
 use super::keys::{ApiSettings, Key};
 use super::progress::Progress;
-use super::record::{Record, Source};
 use super::sessions::Sessions;
-use super::terminal::{Escaped, write_json_line};
+use super::terminal::{say, write_json_line};
 use crate::agenta::{Listed, Window};
 use crate::guard::{Audited, Operator};
 use crate::naming::Journal;
@@ -62,35 +65,11 @@ struct Walk<'a> {
     hasher: RandomState,
 }
 
-#[derive(Default, Serialize)]
-struct Totals {
-    project_id: String,
-    person: u64,
-    automatic: u64,
-    unproven: u64,
-    unnamed: u64,
-    lost: u64,
-    repaired: u64,
-    bypassed: u64,
-    pruned: usize,
-}
-
-#[derive(Serialize)]
-struct Finding<'a> {
-    finding: &'static str,
-    project_id: &'a str,
-    session_id: &'a str,
-    /// The row's, before any repair.
-    name: &'a str,
-    lost_name: Option<&'a str>,
-}
-
 impl Audit {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let keys = self.settings.keys()?;
-        let (sessions, operator) = self
-            .settings
-            .connect(Duration::from_secs(1) / self.rate.get())?;
+        let spacing = Duration::from_secs(1) / self.rate.get();
+        let (sessions, operator) = self.settings.connect(spacing)?;
         let (progress, mut lost) = (Progress::new(), 0);
         for key in &keys {
             let mut walk = Walk {
@@ -144,7 +123,7 @@ impl Walk<'_> {
             };
             self.totals.pruned = erase_where(sessions, self.progress, is_idle, is_gone).await;
         }
-        Ok(self.progress.aside(|| self.write_totals())?)
+        Ok(self.print(&self.totals)?)
     }
 
     async fn judge(&mut self, page: &[Listed], asked: Instant) -> anyhow::Result<()> {
@@ -170,78 +149,18 @@ impl Walk<'_> {
         if self.reported.contains(session_id) {
             return Ok(());
         }
-        let totals = &mut self.totals;
-        let record = Record::of(&audited.journal).filter(|record| !record.name.is_empty());
-        *match record.map(|record| record.source) {
-            Some(Source::Person) => &mut totals.person,
-            Some(Source::Automatic) => &mut totals.automatic,
-            Some(Source::UnprovenBrowser | Source::UnprovenFound) => &mut totals.unproven,
-            None => &mut totals.unnamed,
-        } += 1;
-
-        let findings = [
-            ("bypassed", audited.was_bypassed, &mut totals.bypassed),
-            (
-                "lost",
-                audited.lost.is_some() && !audited.is_repaired,
-                &mut totals.lost,
-            ),
-            ("repaired", audited.is_repaired, &mut totals.repaired),
-        ];
-        for (finding, _, total) in findings.into_iter().filter(|&(_, applies, _)| applies) {
-            *total += 1;
+        for finding in self.totals.count(session_id, audited) {
             self.reported.insert(session_id.to_owned());
-            let finding = Finding {
-                finding,
-                project_id: &audited.row.project,
-                session_id,
-                name: audited.row.name(),
-                lost_name: audited.lost.as_deref().filter(|_| finding != "bypassed"),
-            };
-            self.progress.aside(|| finding.write(self.audit.json))?;
+            self.print(&finding)?;
         }
         Ok(())
     }
 
-    fn write_totals(&self) -> io::Result<()> {
-        let mut out = io::stdout().lock();
-        if self.audit.json {
-            return write_json_line(&mut out, &self.totals);
-        }
-        let Totals {
-            project_id,
-            person,
-            automatic,
-            unproven,
-            unnamed,
-            lost,
-            repaired,
-            bypassed,
-            pruned,
-        } = &self.totals;
-        writeln!(
-            out,
-            "project {}: {person} person, {automatic} automatic, {unproven} unproven, {unnamed} unnamed; \
-             {lost} lost, {repaired} repaired, {bypassed} bypassed, {pruned} pruned",
-            Escaped(project_id)
-        )
-    }
-}
-
-impl Finding<'_> {
-    fn write(&self, as_json: bool) -> io::Result<()> {
-        let mut out = io::stdout().lock();
-        if as_json {
-            return write_json_line(&mut out, self);
-        }
-        let (session, name) = (Escaped(self.session_id), Escaped(self.name));
-        write!(out, "{:9} {session}  ", self.finding)?;
-        match self.lost_name.map(Escaped) {
-            Some(lost) => writeln!(out, "\"{lost}\" was replaced by \"{name}\""),
-            None => writeln!(
-                out,
-                "an agent that goes round the gateway named it \"{name}\""
-            ),
-        }
+    /// Prints a finding or the totals.
+    fn print(&self, it: &(impl Serialize + Display)) -> io::Result<()> {
+        self.progress.aside(|| match self.audit.json {
+            true => write_json_line(&mut io::stdout(), it),
+            false => say(&it.to_string()),
+        })
     }
 }
