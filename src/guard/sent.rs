@@ -39,7 +39,8 @@ impl Sent {
     /// Dates the write by the store's clock, with its answer at `answered`, and records it.
     pub(super) fn file(&self, journal: &mut Journal, clock: Clock, answered: Timestamp) {
         let mut entry = self.entry.clone();
-        if entry.began == Timestamp::default() {
+        // A time that the store never took may be from a clock that has been set since.
+        if entry.began == Timestamp::default() || !journal.contains(entry.id) {
             entry.began = clock.earliest(self.began) + TIE_BREAK;
         }
         if let Answer::Landed(at) = &mut entry.answer {

@@ -16,7 +16,9 @@ pub(crate) type Data = BTreeMap<String, (Bytes, Option<Instant>)>;
 
 pub(crate) struct Memory {
     data: Mutex<Data>,
-    created: (Instant, SystemTime),
+    created: Instant,
+    /// What its clock showed then.
+    pub(crate) epoch: Mutex<SystemTime>,
 }
 
 impl Default for Memory {
@@ -30,7 +32,8 @@ impl Memory {
     pub(crate) fn starting_at(time: SystemTime) -> Self {
         Self {
             data: Mutex::default(),
-            created: (Instant::now(), time),
+            created: Instant::now(),
+            epoch: Mutex::new(time),
         }
     }
 
@@ -42,7 +45,7 @@ impl Memory {
     }
 
     fn snapshot(&self, data: &Data, session: &str) -> Snapshot {
-        let now = self.created.1 + self.created.0.elapsed();
+        let now = *self.epoch.lock().unwrap() + self.created.elapsed();
         let micros = now
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap()

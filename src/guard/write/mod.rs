@@ -2,7 +2,7 @@
 
 mod forward;
 mod judge;
-mod load;
+mod kept;
 mod lock;
 mod read;
 mod record;

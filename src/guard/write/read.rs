@@ -62,10 +62,7 @@ impl Write {
             Some(read) if open.entries.is_empty() => {
                 read.is_believed = open.observe(&read.row, &Journal::clone(open), read.began);
             }
-            // A copy from before the read may agree with it by chance, and be out of date.
-            Some(read) if open.agrees_with(&read.row) => {
-                read.is_believed = open.clock.asked > read.began;
-            }
+            Some(read) if open.agrees_with(&read.row) => read.is_believed = true,
             Some(read) if read.is_believed && open.is_settled() => {}
             // The read came before the journal, so it may simply be out of date.
             _ => match (Instant::now(), Box::pin(open.read(self.read())).await) {
