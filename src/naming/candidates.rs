@@ -33,7 +33,7 @@ pub(super) fn candidates<'a>(
     let all = entries.clone();
     entries.filter(move |entry| match entry.answer {
         Answer::Rejected => false,
-        Answer::Seen(_) if is_expected(entry) && entry.double(all.clone()).is_some() => true,
+        Answer::Seen(_) if is_expected(entry) && entry.may_be_mistaken(all.clone()) => true,
         Answer::Seen(at) | Answer::Landed(at) => {
             at >= overwritten && (at >= read.began || read.showed == Some(Digest::of(&entry.name)))
         }
@@ -42,6 +42,14 @@ pub(super) fn candidates<'a>(
 }
 
 impl Entry {
+    /// Whether a write that was only seen in the row may be still to land. Agenta gives a nameless
+    /// row the same title that a browser would.
+    fn may_be_mistaken<'a>(&self, entries: impl Iterator<Item = &'a Self> + Clone) -> bool {
+        let is_title = matches!(self.writer, Writer::AutoTitle | Writer::Browser { .. });
+        let is_earlier = |it: &Self| it.began < self.began && it.landed().is_some();
+        (is_title && !entries.clone().any(is_earlier)) || self.double(entries).is_some()
+    }
+
     /// For a write that was only seen in the row: another entry that the read may have shown
     /// instead, so that this one may be still to land.
     pub(super) fn double<'a>(

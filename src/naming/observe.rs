@@ -118,6 +118,9 @@ impl Journal {
     /// The entry that put this name in the row: one that has landed, or else one that the rule
     /// allows, or else a person's.
     fn explanation(&self, name: &str, before: &Self) -> Option<u64> {
+        // Two reads that overlap do not show which name came first, so a later one decides.
+        let has_found_another = (self.rightful().entry)
+            .is_some_and(|entry| entry.writer == Writer::Found && entry.name != name);
         let could_show = |entry: &&Entry| {
             let was_candidate = before.candidates().any(|it| it.id == entry.id);
             entry.answer != Answer::Rejected && (was_candidate || !before.contains(entry.id))
@@ -133,6 +136,7 @@ impl Journal {
         (self.current())
             .filter(|entry| entry.has_name(name))
             .filter(could_show)
+            .filter(|entry| entry.writer != Writer::Found || !has_found_another)
             .filter(|entry| !is_blank || is_persons(entry) || entry.digest.is_none())
             .max_by_key(|entry| {
                 (

@@ -207,3 +207,18 @@ fn an_authorization_for_a_found_name_holds_when_that_proves_to_be_an_authorized_
     store.journal.merge(&held.journal, store.now);
     assert_eq!(store.rightful(), ("Second", true));
 }
+
+#[test]
+fn one_found_name_is_never_put_back_over_another() {
+    let (mut first, mut second) = (Story::new(), Story::new());
+    second.now = second.now.just_after();
+    first.read("Typed");
+    second.read("Older");
+    first.journal.merge(&second.journal, first.now);
+    assert_eq!(first.candidates(), ["Typed", "Older"]);
+
+    first.tick();
+    first.read("Typed");
+    assert_eq!(first.journal.name_to_put_back(&row("Typed")), None);
+    assert_eq!(first.rightful(), ("Typed", true));
+}

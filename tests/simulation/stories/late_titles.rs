@@ -277,3 +277,18 @@ async fn a_title_that_lands_after_a_failure_is_asked_about_as_soon_as_it_is_seen
     let ((), took) = timed(s.regains("Mine")).await;
     assert!(took <= 5.0, "{took}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn agentas_own_title_is_not_taken_for_the_landing_of_a_browsers() {
+    for browser in [BROWSER, Caller::AUTO_TITLE] {
+        let (rig, s) = Rig::start();
+        s.user_says(FIRST_MESSAGE);
+        let mut late = s.leave_unanswered(browser, FIRST_MESSAGE).await;
+        rig.api.heartbeat(SESSION, FIRST_MESSAGE);
+        assert_eq!(s.name(), FIRST_MESSAGE);
+        s.rename(Caller::BROWSER, "Mine").await;
+        wait(10.0).await;
+        late.commit();
+        s.regains("Mine").await;
+    }
+}
