@@ -16,8 +16,8 @@ pub(super) struct Sent {
     pub(super) entry: Entry,
     /// The id of the row in the API's answer.
     pub(super) row: Option<ArcStr>,
-    /// The row as its sender read it, if it was sent without the lock.
-    pub(super) replaced: Option<Row>,
+    /// The row as its sender read it, and when, if it was sent without the lock.
+    pub(super) replaced: Option<(Row, Instant)>,
     began: Instant,
     pub(super) answered: Instant,
 }
@@ -46,8 +46,8 @@ impl Sent {
         if let Answer::Landed(at) = &mut entry.answer {
             *at = answered.max(entry.began);
         }
-        if let Some(replaced) = &self.replaced {
-            journal.inherit(replaced, entry.began);
+        if let Some((replaced, read)) = &self.replaced {
+            journal.inherit(replaced, clock.earliest(*read), entry.began);
         }
         journal.record(&entry, self.row.as_deref(), clock.earliest(Instant::now()));
     }

@@ -86,13 +86,13 @@ impl Journal {
         Finding::Expected
     }
 
-    /// Takes in the row as it was before a write that `began` then, and that the store heard of
-    /// only afterwards. If the journal goes back no further, nothing else knows what was replaced.
-    pub(crate) fn inherit(&mut self, row: &Row, began: Timestamp) {
+    /// Takes in a `read` from before a write that `began` then, and that the store heard of only
+    /// afterwards. If the journal goes back no further, nothing else knows what was replaced.
+    pub(crate) fn inherit(&mut self, row: &Row, read: Timestamp, began: Timestamp) {
         let is_first = self.entries.iter().all(|entry| entry.began >= began);
-        let read = began.just_before();
+        let (read, seen) = (read.min(began.just_before()), began.just_before());
         if is_first && !row.name().is_empty() && self.meet_row(&row.id, read, read) {
-            self.find(row.name(), None, read, read);
+            self.find(row.name(), None, read, seen);
         }
     }
 

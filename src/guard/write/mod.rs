@@ -33,7 +33,7 @@ pub(super) struct Write {
     pub(super) ticket: Arc<Ticket>,
     report: Report,
     started: Instant,
-    first_read: Option<Row>,
+    first_read: Option<(Row, Instant)>,
     /// The entries that the transcript has been asked about, this one included.
     asked_about: Vec<u64>,
     /// When the transcript shows that the person last wrote, once it has been asked that.

@@ -37,7 +37,7 @@ impl Write {
             (project, None)
         } else {
             let (began, row) = (Instant::now(), self.read().await?);
-            self.first_read = Some(row.clone());
+            self.first_read = Some((row.clone(), began));
             (row.project.clone(), Some(Read::new(row, began, false)))
         };
         self.report.project = Some(project.clone());

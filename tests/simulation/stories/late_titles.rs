@@ -292,3 +292,22 @@ async fn agentas_own_title_is_not_taken_for_the_landing_of_a_browsers() {
         s.regains("Mine").await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_name_that_a_title_read_in_an_outage_is_older_than_a_rename_since() {
+    let (rig, s) = Rig::start();
+    rig.api.write_around(SESSION, "From before");
+    rig.store.is_down.store(true, SeqCst);
+    let title = s.begin(BROWSER, FIRST_MESSAGE);
+    wait(0.1).await;
+    // The person's rename lands while the title waits for the transcript, and is answered last.
+    let (person, mut write) = s.stall(Caller::BROWSER, "Mine").await;
+    write.commit();
+    assert_eq!(title.reply().await.status, 200);
+    write.release();
+    assert_eq!(person.reply().await.status, 200);
+    s.user_says(FIRST_MESSAGE);
+    rig.store.is_down.store(false, SeqCst);
+    s.regains("Mine").await;
+    s.keeps("Mine").await;
+}
