@@ -129,11 +129,9 @@ impl Caller {
 
     /// Puts a name back, as a person's.
     pub(crate) fn put_back(&self, name: &str) -> Request<Bytes> {
-        let (body, mark) = (
-            serde_json::json!({ "name": name }).to_string(),
-            Mark::Manual,
-        );
-        self.call(Method::PUT, HEADER_PATH, mark.as_parameter(), body.into())
+        let body = serde_json::json!({ "name": name }).to_string();
+        let mark = Mark::Manual.as_parameter();
+        self.call(Method::PUT, HEADER_PATH, mark, body.into())
     }
 
     pub(crate) fn transcript(&self) -> Request<Bytes> {

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arcstr::ArcStr;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -15,6 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tower::{BoxError, Service, ServiceExt};
 
 use super::body::Body;
+use super::open::Key;
 use super::sent::Sent;
 use crate::agenta::{Caller, NativeRefusal, Problem, Transcript, read_row};
 use crate::naming::{Answer, Entry, Evidence, Inquiry, Question, Row, Timestamp};
@@ -86,6 +88,12 @@ impl Api {
         };
         let call = Arc::new(call);
         Self { caller, call }
+    }
+
+    /// Names the journal of the caller's session in this project.
+    pub(super) fn key(&self, project: &ArcStr) -> Key {
+        let (session, project) = (self.caller.session().clone(), project.clone());
+        Key { session, project }
     }
 
     /// A copy that can be kept after the request has gone.

@@ -33,9 +33,8 @@ fn questions(journal: &Journal) -> Vec<Question> {
 }
 
 /// Gives what a write knows to its session's watcher, starting one if there is none.
-pub(super) fn hand_over(guard: &Arc<Guard>, project: ArcStr, handover: Handover) {
-    let session = handover.api.caller.session().clone();
-    let key = Key { session, project };
+pub(super) fn hand_over(guard: &Arc<Guard>, project: &ArcStr, handover: Handover) {
+    let key = handover.api.key(project);
     let matters = (handover.unstored.as_ref())
         .is_some_and(|it| it.entry.answer != Answer::Rejected)
         || handover.journal.as_ref().is_some_and(Journal::is_at_risk);
@@ -73,7 +72,7 @@ pub(super) async fn hand_over_when_accepted(
     };
     let project = ticket.unless_shed(guard.draining.run_until_cancelled(project));
     if let Some(project) = project.await.flatten().flatten() {
-        hand_over(&guard, project, handover);
+        hand_over(&guard, &project, handover);
     }
 }
 

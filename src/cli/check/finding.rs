@@ -6,29 +6,34 @@ use std::io::{self, Write};
 use crate::cli::terminal::Escaped;
 
 pub(super) struct Finding {
-    grade: &'static str,
+    grade: Grade,
     fact: String,
     remedy: Option<&'static str>,
 }
 
-const FAILURE: &str = "FAIL";
+#[derive(Clone, Copy, PartialEq)]
+enum Grade {
+    Ok,
+    Warning,
+    Failure,
+}
 
 impl Finding {
     pub(super) fn ok(fact: impl Display) -> Self {
-        Self::new("ok", fact)
+        Self::new(Grade::Ok, fact)
     }
 
     /// The gateway works, with less protection than it could give.
     pub(super) fn warning(fact: impl Display) -> Self {
-        Self::new("warn", fact)
+        Self::new(Grade::Warning, fact)
     }
 
     /// The gateway cannot work.
     pub(super) fn failure(fact: impl Display) -> Self {
-        Self::new(FAILURE, fact)
+        Self::new(Grade::Failure, fact)
     }
 
-    fn new(grade: &'static str, fact: impl Display) -> Self {
+    fn new(grade: Grade, fact: impl Display) -> Self {
         // The alternate form of an error has its causes.
         Self {
             grade,
@@ -38,17 +43,24 @@ impl Finding {
     }
 
     pub(super) fn remedy(self, remedy: &'static str) -> Self {
-        let remedy = Some(remedy);
-        Self { remedy, ..self }
+        Self {
+            remedy: Some(remedy),
+            ..self
+        }
     }
 
     pub(super) fn is_failure(&self) -> bool {
-        self.grade == FAILURE
+        self.grade == Grade::Failure
     }
 
     pub(super) fn write(&self, out: &mut impl Write, subject: &str) -> io::Result<()> {
-        let (grade, fact) = (self.grade, Escaped(&self.fact));
-        writeln!(out, "{grade:<6}{subject:<10}{fact}")?;
-        (self.remedy.iter()).try_for_each(|remedy| writeln!(out, "{:16}{remedy}", ""))
+        let grade = match self.grade {
+            Grade::Ok => "ok",
+            Grade::Warning => "warn",
+            Grade::Failure => "FAIL",
+        };
+        writeln!(out, "{grade:<6}{subject:<10}{}", Escaped(&self.fact))?;
+        self.remedy
+            .map_or(Ok(()), |remedy| writeln!(out, "{:16}{remedy}", ""))
     }
 }

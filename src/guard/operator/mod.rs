@@ -17,7 +17,7 @@ pub(crate) use self::audit::Audited;
 use self::pace::Pace;
 use super::api::{Api, ApiFailure};
 use super::body::Body;
-use super::open::{Key, OpenJournal};
+use super::open::OpenJournal;
 use super::repair::{self, Failure};
 use super::state::{Guard, Mode};
 use crate::agenta::{ApiKey, LegacyAgent};
@@ -55,8 +55,7 @@ impl Operator {
     }
 
     async fn load(&self, api: &Api, project: &ArcStr) -> Result<OpenJournal, Failure> {
-        let (session, project) = (api.caller.session().clone(), project.clone());
-        Ok(self.guard.load(&Key { session, project }).await?.0)
+        Ok(self.guard.load(&api.key(project)).await?.0)
     }
 
     async fn row(&self, api: &Api) -> Result<Row, Failure> {

@@ -39,7 +39,7 @@ impl Write {
     /// Keeps a journal that has just been stored. Its age is that of its clock.
     pub(super) fn keep(&self, open: OpenJournal) {
         if open.stored.len() <= LARGEST && open.rightful().entry.is_some() {
-            let (key, clock_read) = (self.key(open.project.clone()), open.clock.asked);
+            let (key, clock_read) = (self.api.key(&open.project), open.clock.asked);
             self.guard.journals.insert(key, open, clock_read);
         }
     }

@@ -9,14 +9,12 @@ mod record;
 
 use std::sync::Arc;
 
-use arcstr::ArcStr;
 use bytes::Bytes;
 use http::Response;
 use tokio::time::Instant;
 
 use super::api::Api;
 use super::budget::Ticket;
-use super::open::Key;
 use super::outcome::{Outcome, Report};
 use super::state::Guard;
 use super::storage::StoreFailure;
@@ -120,11 +118,6 @@ impl Write {
     /// A person's write always goes through, and so does every write that is only observed.
     fn can_be_stopped(&self) -> bool {
         self.is_automatic() && self.guard.enforces()
-    }
-
-    fn key(&self, project: ArcStr) -> Key {
-        let session = self.api.caller.session().clone();
-        Key { session, project }
     }
 
     fn is_automatic(&self) -> bool {

@@ -42,7 +42,7 @@ impl Write {
         };
         self.report.project = Some(project.clone());
         match self.ticket.accept() {
-            true => Ok((self.key(project), read)),
+            true => Ok((self.api.key(&project), read)),
             false => Err(self.turn_away(Problem::OVERLOADED)),
         }
     }

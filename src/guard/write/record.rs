@@ -59,7 +59,7 @@ impl Write {
         reply: &Reply,
     ) -> Result<(), StoreFailure> {
         if let (None, Some(project)) = (&open, &self.report.project) {
-            let key = self.key(project.clone());
+            let key = self.api.key(project);
             *open = Some(Box::pin(self.guard.load(&key)).await?.0);
         }
         let Some(open) = open else { return Ok(()) };
@@ -90,7 +90,7 @@ impl Write {
             unstored,
         };
         if let Some(project) = &self.report.project {
-            watch::hand_over(&self.guard, project.clone(), handover);
+            watch::hand_over(&self.guard, project, handover);
         } else if self.api.caller.fingerprint.is_some() {
             let (guard, ticket) = (self.guard.clone(), self.ticket.clone());
             let waiting = watch::hand_over_when_accepted(guard, handover, ticket);

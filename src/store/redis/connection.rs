@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
+use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::io::tcp::TcpSettings;
@@ -27,11 +27,9 @@ pub(super) enum Connection {
 
 impl Connection {
     pub(super) async fn query<T: FromRedisValue>(&mut self, request: &Request) -> RedisResult<T> {
-        match (self, request) {
-            (Self::Node(to), Request::One(command)) => command.query_async(to).await,
-            (Self::Node(to), Request::Several(commands)) => commands.query_async(to).await,
-            (Self::Cluster(to), Request::One(command)) => command.query_async(to).await,
-            (Self::Cluster(to), Request::Several(commands)) => commands.query_async(to).await,
+        match self {
+            Self::Node(node) => request.send(node).await,
+            Self::Cluster(cluster) => request.send(cluster).await,
         }
     }
 }
@@ -40,6 +38,15 @@ pub(super) enum Request {
     One(Cmd),
     /// A cluster sends them all to the node that has their key.
     Several(Pipeline),
+}
+
+impl Request {
+    async fn send<T: FromRedisValue>(&self, to: &mut impl ConnectionLike) -> RedisResult<T> {
+        match self {
+            Self::One(command) => command.query_async(to).await,
+            Self::Several(commands) => commands.query_async(to).await,
+        }
+    }
 }
 
 pub(super) struct Dialer {
