@@ -34,6 +34,18 @@ async fn a_head_just_under_the_limit_passes() {
 }
 
 #[tokio::test]
+async fn an_answers_head_of_128_kib_passes_and_one_far_larger_does_not() {
+    let rig = Rig::start().await;
+    for (length, status) in [(130_000, 204), (300_000, 502)] {
+        let (mut caller, mut api, _) = rig.relay(&["GET / HTTP/1.1", "host: a"]).await;
+        let long = format!("x-long: {}", "x".repeat(length));
+        api.send_head(&["HTTP/1.1 204 No Content", "connection: close", &long])
+            .await;
+        assert_eq!(caller.head().await.status(), status, "{length}");
+    }
+}
+
+#[tokio::test]
 async fn a_malformed_chunk_is_the_callers_fault() {
     let rig = Rig::start().await;
     let upload = [
