@@ -102,10 +102,6 @@ impl Held {
         });
     }
 
-    pub(super) fn has(&self, key: &Key) -> bool {
-        self.0.lock().watches.contains_key(key)
-    }
-
     pub(super) fn has_unstored(&self, key: &Key) -> bool {
         self.with(key, |watch| watch.unstored.is_empty()) == Some(false)
     }

@@ -3,6 +3,7 @@
 //! Start with `write`, which is one rename from its read to its answer. `watch` goes on in the
 //! background where that left something open, and both use `repair`.
 
+mod accepted;
 mod api;
 mod body;
 mod budget;
@@ -14,7 +15,6 @@ mod open;
 #[cfg(feature = "cli")]
 mod operator;
 mod outcome;
-mod recent;
 mod repair;
 mod sent;
 mod service;

@@ -31,9 +31,9 @@ pub(super) struct OpenJournal {
     storage: Arc<Storage>,
     session: ArcStr,
     /// What the store held when it was last asked.
-    pub(super) stored: Bytes,
+    stored: Bytes,
     other_projects: Session,
-    pub(super) clock: Clock,
+    clock: Clock,
     journal: Journal,
     /// Whether `stored` is known to say all that this copy does.
     is_saved: bool,

@@ -121,7 +121,8 @@ where
     let length = body.size_hint().exact().unwrap_or(u64::MAX);
     let size = head_size(head) + length.min(BODY_LIMIT as u64) as usize;
     let ticket = guard.budget.admit(size, false).or_else(|| {
-        guard.project_of(&Caller::new(head.clone(), target.clone().ok()?))?;
+        let caller = Caller::new(head.clone(), target.clone().ok()?);
+        guard.accepted.project_of(&caller)?;
         guard.budget.admit(size, true)
     });
     let ticket = ticket.ok_or(Problem::OVERLOADED)?;

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use arcstr::ArcStr;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::accepted::Accepted;
 use super::budget::Budget;
 use super::held::Held;
 use super::line::Lines;
 use super::open::{Key, OpenJournal};
-use super::recent::Recent;
 use super::storage::{Storage, StoreFailure};
-use crate::agenta::{Caller, LegacyAgent};
+use crate::agenta::LegacyAgent;
 use crate::store::Store;
 
 /// Whether the guard acts on its verdicts.
@@ -41,10 +40,7 @@ pub(super) struct Guard {
     pub(super) legacy_agent: LegacyAgent,
     pub(super) storage: Arc<Storage>,
     pub(super) budget: Arc<Budget>,
-    /// The project of each credential that the API has accepted, by its fingerprint.
-    pub(super) accepted: Recent<u64, ArcStr>,
-    /// Settled journals, as this process last stored them.
-    pub(super) journals: Recent<Key, OpenJournal>,
+    pub(super) accepted: Accepted,
     pub(super) lines: Arc<Lines>,
     pub(super) held: Held,
     /// Spares the API a stampede of watchers when the store comes back.
@@ -60,8 +56,7 @@ impl Guard {
             legacy_agent,
             storage: Arc::new(Storage::new(store)),
             budget: Arc::default(),
-            accepted: Recent::up_to(16 * 1024),
-            journals: Recent::up_to(1024),
+            accepted: Accepted::default(),
             lines: Arc::default(),
             held: Held::default(),
             watchers: Semaphore::new(256),
@@ -75,11 +70,6 @@ impl Guard {
         let mut open = OpenJournal::load(&self.storage, key).await?;
         let unstored = self.held.tell(key, &mut open);
         Ok((open, unstored))
-    }
-
-    /// The caller's project, if the API has lately named it.
-    pub(super) fn project_of(&self, caller: &Caller) -> Option<ArcStr> {
-        self.accepted.get(&caller.fingerprint?)
     }
 
     pub(super) fn enforces(&self) -> bool {

@@ -1,7 +1,7 @@
 //! The time that a proxy adds to a request on an otherwise idle connection.
 
 use super::pass_through::download;
-use super::renames::{FEW, Rename, unique_id};
+use super::renames::{Rename, unique_id};
 use crate::bench::Bench;
 use crate::load::{Callers, Work};
 use crate::peer::Peer;
@@ -32,9 +32,8 @@ pub(super) async fn added(bench: &Bench, report: &mut Report) {
         let measure = async |peer: Peer| {
             let proxy = peer.start(bench).await;
             let mut caller = Callers::http1(proxy.addr, 1).await;
-            let work = rename.prepare(&mut caller, FEW).await;
-            let unguarded = Rename::Person.work(unique_id(), FEW);
-            [median(&mut caller, &work).await - direct(unguarded).await]
+            let work = rename.prepare(&mut caller).await;
+            [median(&mut caller, &work).await - direct(Rename::Person.work(unique_id())).await]
         };
         let medians = bench.medians(Peer::GUARDS, measure).await;
         let results = Peer::GUARDS.into_iter().zip(medians);

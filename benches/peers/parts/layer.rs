@@ -11,7 +11,7 @@ use nameguard::store::Redis;
 use tower::{Layer, ServiceExt};
 
 use super::pass_through::download;
-use super::renames::{FEW, Rename, unique_id};
+use super::renames::{Rename, unique_id};
 use crate::bench::Bench;
 use crate::load::{Work, micros};
 use crate::report::Report;
@@ -32,7 +32,7 @@ pub(super) async fn cost(bench: &Bench, report: &mut Report) {
     for rename in [None, Some(Rename::Person), Some(Rename::Agent)] {
         let measure = async |app: &Router| match rename {
             None => [time_each(app, &download(1), 200_000).await],
-            Some(rename) => [time_each(app, &rename.work(unique_id(), FEW), 5_000).await],
+            Some(rename) => [time_each(app, &rename.work(unique_id()), 5_000).await],
         };
         let [[without], [with]] = bench.medians(apps.each_ref(), measure).await;
         let name = rename.map_or("Another route", Rename::name);

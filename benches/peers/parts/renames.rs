@@ -9,9 +9,7 @@ use crate::peer::Peer;
 use crate::report::Report;
 
 /// Each caller goes round this many sessions of its own.
-pub(super) const FEW: usize = 8;
-/// With this many each, there are twice as many as nameguard keeps in memory, so it loads each one.
-const MANY: usize = 32;
+const SESSIONS: usize = 8;
 /// The writes that a journal keeps.
 const HISTORY: usize = 20;
 
@@ -34,8 +32,8 @@ impl Rename {
     }
 
     /// Every request has a new name, for one of the sessions whose ids begin with `prefix`.
-    pub(super) fn work(self, prefix: String, sessions: usize) -> Work {
-        self.work_on(move |caller, sent| format!("{prefix}-{caller}-{}", sent % sessions))
+    pub(super) fn work(self, prefix: String) -> Work {
+        self.work_on(move |caller, sent| format!("{prefix}-{caller}-{}", sent % SESSIONS))
     }
 
     pub(super) fn work_on(self, session: impl Fn(usize, usize) -> String + 'static) -> Work {
@@ -58,15 +56,15 @@ impl Rename {
     }
 
     /// Gives each of the callers' sessions a full history, and returns the work to do on them.
-    pub(super) async fn prepare(self, callers: &mut Callers, sessions: usize) -> Work {
+    pub(super) async fn prepare(self, callers: &mut Callers) -> Work {
         let prefix = unique_id();
         let earlier = match self {
             Self::Agent => Self::Agent,
             Self::Person | Self::Refusal => Self::Person,
         };
-        let history = earlier.work(prefix.clone(), sessions);
-        callers.run_each(sessions * HISTORY, &history).await;
-        self.work(prefix, sessions)
+        let history = earlier.work(prefix.clone());
+        callers.run_each(SESSIONS * HISTORY, &history).await;
+        self.work(prefix)
     }
 }
 
@@ -77,14 +75,12 @@ pub(super) fn unique_id() -> String {
 
 pub(super) async fn cost(bench: &Bench, report: &mut Report) {
     let mut rows = Vec::new();
-    let cases = Rename::ALL.map(|rename| (rename, FEW, ""));
-    let loaded = [Rename::Person, Rename::Agent].map(|rename| (rename, MANY, " with a load"));
-    for (rename, sessions, note) in cases.into_iter().chain(loaded) {
+    for rename in Rename::ALL {
         let mut prepared = Vec::new();
         for peer in Peer::GUARDS {
             let proxy = peer.start(bench).await;
             let mut callers = Callers::http1(proxy.addr, CALLERS).await;
-            prepared.push((peer, rename.prepare(&mut callers, sessions).await));
+            prepared.push((peer, rename.prepare(&mut callers).await));
         }
         let measure = async |(peer, work): &(Peer, Work)| {
             let proxy = peer.start(bench).await;
@@ -105,15 +101,13 @@ pub(super) async fn cost(bench: &Bench, report: &mut Report) {
         {
             let (what, who, ratio) = (rename.name(), peer.name(), both / medians[0][0]);
             rows.push(format!(
-                "{what}{note}, {who} | {proxy:.1} µs | {redis:.1} µs | {both:.1} µs | {ratio:.2}× | \
+                "{what}, {who} | {proxy:.1} µs | {redis:.1} µs | {both:.1} µs | {ratio:.2}× | \
                  {api_calls:.2} | {reads:.2} | {writes:.2}"
             ));
         }
-        if sessions == FEW {
-            let title = format!("{}: gateway and Redis CPU", rename.name());
-            let costs = medians.map(|[both, ..]| both);
-            report.panel(Panel::new(title, "µs", Peer::GUARDS, costs));
-        }
+        let title = format!("{}: gateway and Redis CPU", rename.name());
+        let costs = medians.map(|[both, ..]| both);
+        report.panel(Panel::new(title, "µs", Peer::GUARDS, costs));
     }
     let header = "Request and gateway | Gateway CPU | Redis CPU | Both | Against nameguard | API calls | \
                   Redis reads | Redis writes";

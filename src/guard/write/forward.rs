@@ -29,9 +29,7 @@ impl Write {
             return Outcome::of_write(reply, Verdict::Unrecorded);
         };
         let refusal = self.late_refusal(&mut open, &reply).await;
-        if !self.hand_over(Some(&open), None) {
-            self.keep(open);
-        }
+        self.hand_over(Some(&open), None);
         refusal.unwrap_or_else(|| Outcome::of_write(reply, Verdict::Applied))
     }
 

@@ -12,7 +12,7 @@ use crate::guard::line::Place;
 use crate::guard::open::{Key, OpenJournal};
 use crate::guard::storage::StoreFailure;
 use crate::guard::telemetry;
-use crate::naming::{Journal, LOCK_PATIENCE, LOCK_TERM, Proof};
+use crate::naming::{LOCK_PATIENCE, LOCK_TERM, Proof};
 
 const LONGEST_POLL: Duration = Duration::from_millis(50);
 
@@ -32,35 +32,21 @@ impl Write {
         self.check_standalone_agent().await?;
         let (key, read) = self.authenticate().await?;
         let mut place = self.line_up(&key).await?;
-        let locked = match self.lock_kept(&key, read.as_ref()).await {
-            Ok(Some(open)) => Ok(open),
-            Ok(None) => self.load_and_lock(&key, read, place.joined).await,
-            Err(stop) => Err(self.give_up(stop, None)),
+        let loaded = self.guard.load(&key).await;
+        let (mut open, _) = loaded.inspect_err(|_| place.note_store_failure())?;
+        let Err(stop) = self.judge_and_lock(&mut open, read, place.joined).await else {
+            let place = Some(place);
+            return Ok(Lock { open, place });
         };
-        if let Err(Stop::NoStore) = locked {
+        if let Stop::NoStore = stop {
             place.note_store_failure();
         }
-        let (open, place) = (locked?, Some(place));
-        Ok(Lock { open, place })
-    }
-
-    async fn load_and_lock(
-        &mut self,
-        key: &Key,
-        read: Option<Read>,
-        joined: Instant,
-    ) -> Result<OpenJournal, Stop> {
-        let (mut open, _) = self.guard.load(key).await?;
-        match self.judge_and_lock(&mut open, read, joined).await {
-            Ok(()) => Ok(open),
-            Err(stop) => Err(self.give_up(stop, Some(&open))),
-        }
-    }
-
-    /// Leaves the watcher what was learned, and word of a write that will now not be sent.
-    fn give_up(&self, stop: Stop, journal: Option<&Journal>) -> Stop {
-        self.hand_over(journal, self.withdrawn().filter(|_| self.can_be_stopped()));
-        stop
+        // The watcher gets what was learned, and word of a write that will now not be sent.
+        self.hand_over(
+            Some(&open),
+            self.withdrawn().filter(|_| self.can_be_stopped()),
+        );
+        Err(stop)
     }
 
     async fn line_up(&self, key: &Key) -> Result<Place, Stop> {
@@ -110,7 +96,7 @@ impl Write {
         Err(busy())
     }
 
-    pub(super) async fn lock(&mut self, open: &mut OpenJournal) -> Result<bool, StoreFailure> {
+    async fn lock(&mut self, open: &mut OpenJournal) -> Result<bool, StoreFailure> {
         self.entry.stamps = self.stamps();
         open.lock(&mut self.entry).await
     }
@@ -146,7 +132,7 @@ impl Write {
     }
 
     /// Its caller has been told that time is up, or too many like it have had no answer.
-    pub(super) fn may_not_be_sent(&self, open: &OpenJournal) -> bool {
+    fn may_not_be_sent(&self, open: &OpenJournal) -> bool {
         let is_late = self.started.elapsed() >= CALLERS_PATIENCE;
         self.can_be_stopped() && (is_late || open.is_full())
     }

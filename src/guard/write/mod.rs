@@ -2,7 +2,6 @@
 
 mod forward;
 mod judge;
-mod kept;
 mod lock;
 mod read;
 mod record;

@@ -32,7 +32,7 @@ impl Write {
     /// lately accepted needs no read.
     pub(super) async fn authenticate(&mut self) -> Result<(Key, Option<Read>), Stop> {
         let (project, read) = if self.entry.author() == Author::Person
-            && let Some(project) = self.guard.project_of(&self.api.caller)
+            && let Some(project) = self.guard.accepted.project_of(&self.api.caller)
         {
             (project, None)
         } else {
@@ -117,9 +117,9 @@ impl Write {
             return;
         };
         if let Some(row) = &reply.row {
-            (self.guard.accepted).insert(fingerprint, row.project.clone(), Instant::now());
+            self.guard.accepted.insert(fingerprint, row.project.clone());
         } else if reply.status() == Some(StatusCode::UNAUTHORIZED) {
-            self.guard.accepted.take(&fingerprint);
+            self.guard.accepted.remove(fingerprint);
         }
     }
 }

@@ -46,7 +46,7 @@ impl Write {
             Ok(()) if open.is_some() => return open,
             // What can never be stored is not worth holding.
             Err(StoreFailure::Unreadable(_)) => {}
-            _ => _ = self.hand_over(open.as_deref(), Some(sent)),
+            _ => self.hand_over(open.as_deref(), Some(sent)),
         }
         None
     }
@@ -78,11 +78,11 @@ impl Write {
         was_offered.then(|| Sent::new(&self.entry, self.started, Answer::Rejected, None))
     }
 
-    /// Leaves whatever is open or unknown to the watcher. False if there is no such thing.
-    pub(super) fn hand_over(&self, journal: Option<&Journal>, unstored: Option<Sent>) -> bool {
+    /// Leaves whatever is open or unknown to the watcher.
+    pub(super) fn hand_over(&self, journal: Option<&Journal>, unstored: Option<Sent>) {
         let is_unproven = self.entry.author() == Author::Unproven && self.entry.landed().is_some();
         if unstored.is_none() && !journal.is_some_and(|it| is_unproven || it.needs_watching()) {
-            return false;
+            return;
         }
         let handover = Handover {
             api: self.api.detached(),
@@ -96,6 +96,5 @@ impl Write {
             let waiting = watch::hand_over_when_accepted(guard, handover, ticket);
             self.guard.tasks.spawn(waiting);
         }
-        true
     }
 }

@@ -1,4 +1,4 @@
-//! A gateway starts from the journal that it last stored, which another may have changed since.
+//! A session that changes between two of one gateway's writes to it.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -12,24 +12,18 @@ const AGENT: Caller = Caller::AGENT;
 const PERSON: Caller = Caller::BROWSER;
 
 #[tokio::test(start_paused = true)]
-async fn a_session_is_loaded_once_a_minute_while_one_gateway_renames_it() {
+async fn a_rename_is_one_load_and_two_writes_on_whichever_gateway() {
     for caller in [AGENT, PERSON] {
-        let (rig, s) = Rig::start();
-        for (pause, loads) in [(0.0, 1), (30.0, 0), (29.0, 0), (2.0, 1), (1.0, 0)] {
-            wait(pause).await;
-            s.rename(caller, &format!("After {pause} seconds")).await;
-            assert_eq!(rig.store.take_calls(), (loads, 2), "{caller:?} {pause}");
+        let (rig, here) = Rig::start();
+        for (s, name) in [
+            (&here, "First"),
+            (&rig.replica(), "Second"),
+            (&here, "Third"),
+        ] {
+            s.rename(caller, name).await;
+            assert_eq!(rig.store.take_calls(), (1, 2), "{caller:?} {name}");
         }
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_large_journal_is_not_kept() {
-    let (rig, s) = Rig::start();
-    s.rename(PERSON, &"long".repeat(1200)).await;
-    rig.store.take_calls();
-    s.rename(PERSON, "Short").await;
-    assert_eq!(rig.store.take_calls(), (1, 2));
 }
 
 #[tokio::test(start_paused = true)]
@@ -62,7 +56,7 @@ async fn a_name_that_was_typed_round_the_gateway_since_is_kept() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_read_that_agrees_only_with_the_kept_copy_is_not_believed() {
+async fn an_agents_earlier_name_that_was_typed_round_the_gateway_is_kept() {
     let (rig, s) = Rig::start();
     s.user_says(FIRST_MESSAGE);
     s.rename(AGENT, "Budget").await;
@@ -72,7 +66,7 @@ async fn a_read_that_agrees_only_with_the_kept_copy_is_not_believed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_refusal_never_goes_by_the_kept_copy() {
+async fn a_clear_on_another_gateway_lifts_the_protection() {
     let (rig, s) = Rig::start();
     let elsewhere = rig.replica();
     s.rename(PERSON, "Budget").await;
@@ -82,20 +76,7 @@ async fn a_refusal_never_goes_by_the_kept_copy() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_person_whose_kept_copy_is_out_of_date_pays_one_round_trip_and_no_call() {
-    let (rig, s) = Rig::start();
-    s.rename(PERSON, "First").await;
-    rig.replica().rename(PERSON, "Second").await;
-    rig.store.take_calls();
-    rig.api.take_calls();
-    s.rename(PERSON, "Third").await;
-    assert_eq!(rig.store.take_calls(), (1, 3));
-    assert_eq!(rig.api.take_calls().len(), 1);
-    s.keeps("Third").await;
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_store_that_has_forgotten_is_not_refilled_from_a_copy_that_may_be_stale() {
+async fn an_adopted_name_outlasts_a_flush() {
     let (rig, s) = Rig::start();
     let elsewhere = rig.replica();
     s.user_says(FIRST_MESSAGE);
@@ -107,7 +88,7 @@ async fn a_store_that_has_forgotten_is_not_refilled_from_a_copy_that_may_be_stal
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_outage_does_not_hand_an_erased_history_to_the_watcher() {
+async fn an_outage_does_not_bring_back_an_erased_history() {
     let (rig, s) = Rig::start();
     s.rename(AGENT, "Confidential").await;
     s.rename(AGENT, "Budget").await;
@@ -120,7 +101,7 @@ async fn an_outage_does_not_hand_an_erased_history_to_the_watcher() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rename_in_an_outage_is_not_dated_by_the_kept_copys_clock() {
+async fn a_rename_in_an_outage_is_dated_by_the_stores_clock_as_it_has_been_set_since() {
     let (rig, s) = Rig::start();
     s.rename(PERSON, "First").await;
     *rig.store.memory.epoch.lock().unwrap() += Duration::from_secs(5);
