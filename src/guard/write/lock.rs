@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::read::Read;
 use super::{Stop, Write};
 use crate::agenta::Problem;
-use crate::guard::api::CALLERS_PATIENCE;
 use crate::guard::line::Place;
 use crate::guard::open::{Key, OpenJournal};
 use crate::guard::storage::StoreFailure;
 use crate::guard::telemetry;
 use crate::naming::{LOCK_PATIENCE, LOCK_TERM, Proof};
 
+/// How long a write may take to get the lock, its reads included. The rest of its caller's
+/// patience is for the API's answer.
+const PREPARATION: Duration = Duration::from_secs(18);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
 
 /// A journal with this write stored in it.
@@ -31,10 +33,12 @@ impl Write {
     pub(super) async fn take_lock(&mut self) -> Result<Lock, Stop> {
         self.check_standalone_agent().await?;
         let (key, read) = self.authenticate().await?;
-        let mut place = self.line_up(&key).await?;
+        let deadline = self.started + PREPARATION;
+        let mut place = self.line_up(&key, deadline).await?;
         let loaded = self.guard.load(&key).await;
         let (mut open, _) = loaded.inspect_err(|_| place.note_store_failure())?;
-        let Err(stop) = self.judge_and_lock(&mut open, read, place.joined).await else {
+        let locked = timeout_at(deadline, self.judge_and_lock(&mut open, read, place.joined));
+        let Err(stop) = locked.await.unwrap_or_else(|_| Err(busy())) else {
             let place = Some(place);
             return Ok(Lock { open, place });
         };
@@ -49,11 +53,13 @@ impl Write {
         Err(stop)
     }
 
-    async fn line_up(&self, key: &Key) -> Result<Place, Stop> {
+    async fn line_up(&self, key: &Key, deadline: Instant) -> Result<Place, Stop> {
         let place = self.guard.lines.join((key.clone(), self.can_be_stopped()));
         let mut place = place.ok_or_else(|| self.turn_away(Problem::SESSION_BUSY))?;
         if !place.is_first() {
-            place.wait_until(place.joined + LOCK_PATIENCE).await;
+            place
+                .wait_until(deadline.min(place.joined + LOCK_PATIENCE))
+                .await;
             telemetry::lock_took(place.joined.elapsed());
         }
         if place.has_store_failed() {
@@ -88,7 +94,7 @@ impl Write {
                 Some(refusal) if open.save().await? => {
                     return Err(Stop::Answer(self.refusal(refusal, open)));
                 }
-                None if self.may_not_be_sent(open) => break,
+                None if self.can_be_stopped() && open.is_full() => break,
                 None if !self.must_wait(open, joined) && self.lock(open).await? => return Ok(()),
                 _ => {}
             }
@@ -129,11 +135,5 @@ impl Write {
             true => open.is_locked(),
             false => open.keeps_person_waiting(joined.elapsed(), open.now()),
         }
-    }
-
-    /// Its caller has been told that time is up, or too many like it have had no answer.
-    fn may_not_be_sent(&self, open: &OpenJournal) -> bool {
-        let is_late = self.started.elapsed() >= CALLERS_PATIENCE;
-        self.can_be_stopped() && (is_late || open.is_full())
     }
 }

@@ -215,3 +215,19 @@ async fn a_refusal_quotes_a_name_that_was_set_and_flushed_while_the_transcript_w
     transcript.release();
     assert_eq!(agent.reply().await.pair().0, "Mine");
 }
+
+#[tokio::test(start_paused = true)]
+async fn slow_reads_and_a_busy_lock_together_leave_a_person_time_for_the_apis_answer() {
+    let (rig, here) = Rig::start();
+    let gateways = [here, rig.replica(), rig.replica()];
+    let _reads = rig.slow(On::read(), 4.9, Delay::BeforeItActs);
+    let _writes = rig.slow(On::write(), 4.0, Delay::AfterItActs);
+    let renames = (1..=12).zip(gateways.iter().cycle()).map(|(user, s)| {
+        let name = format!("Person {user}");
+        s.begin(Caller::LEGACY_BROWSER.user(user), &name)
+    });
+    for rename in Vec::from_iter(renames) {
+        let reply = rename.reply().await;
+        assert_eq!(reply.status, 200, "{reply:?}");
+    }
+}
