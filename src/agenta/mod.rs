@@ -22,6 +22,8 @@ pub(crate) use listing::{ApiKey, Listed, Page, Window};
 pub(crate) use problem::Problem;
 pub(crate) use refusal::{NativeRefusal, REFUSAL_CODES, code_of, refuse};
 pub(crate) use rename::Rename;
+#[cfg(feature = "cli")]
+pub(crate) use route::check_session_id;
 pub(crate) use route::{Target, is_header_write};
 pub(crate) use row::read_row;
 pub(crate) use transcript::Transcript;

@@ -104,11 +104,7 @@ impl Target {
             None => (author.as_deref() == Some("auto")).then_some(Mark::Automatic),
         };
         let session = session.ok_or_else(|| Problem::invalid("The query has no session_id."))?;
-        if !is_session_id(&session) {
-            let problem =
-                Problem::invalid("session_id must be 1 to 128 letters, digits, \"_\" or \"-\".");
-            return Err(problem.with_status(StatusCode::BAD_REQUEST));
-        }
+        check_session_id(&session)?;
         Ok(Self {
             mount: mount.to_owned(),
             session: session.into(),
@@ -119,9 +115,11 @@ impl Target {
     }
 }
 
-fn is_session_id(id: &str) -> bool {
-    (1..=128).contains(&id.len())
-        && id
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+pub(crate) fn check_session_id(id: &str) -> Result<(), Problem> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    if (1..=128).contains(&id.len()) && id.bytes().all(is_allowed) {
+        return Ok(());
+    }
+    let problem = Problem::invalid("session_id must be 1 to 128 letters, digits, \"_\" or \"-\".");
+    Err(problem.with_status(StatusCode::BAD_REQUEST))
 }

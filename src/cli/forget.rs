@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use clap::Args;
+use clap::{ArgGroup, Args};
 use futures_util::StreamExt;
 use futures_util::future::ready;
 use tokio::time::{sleep, timeout};
 
+use super::pasted::{project_id, session_id};
 use super::progress::Progress;
-use super::record::project_id;
 use super::sessions::{Sessions, Stored};
 use super::settings::StoreSettings;
 use super::terminal::say;
@@ -21,9 +21,10 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const AT_ONCE: usize = 32;
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("what").required(true))]
 pub(super) struct Forget {
     /// The session's id, as in the API's session_id
-    #[arg(required_unless_present = "all")]
+    #[arg(value_parser = session_id, group = "what")]
     session_id: Option<String>,
 
     /// Erase only what this project has [default: every project's session of that id]
@@ -31,7 +32,7 @@ pub(super) struct Forget {
     project: Option<String>,
 
     /// Erase all of the project's sessions, with their unanswered writes
-    #[arg(long, requires = "project", conflicts_with = "session_id")]
+    #[arg(long, requires = "project", group = "what")]
     all: bool,
 
     /// Erase the unanswered writes too, so that one that lands late is no longer undone
@@ -60,7 +61,8 @@ impl Forget {
         if erased.is_empty() {
             say(&format!("nothing to erase for session \"{id}\" in {place}"))?;
         }
-        Ok((erased.iter()).try_for_each(|what| say(&format!("erased {what}")))?)
+        Ok((erased.iter())
+            .try_for_each(|what| say(&format!("erased {what} for session \"{id}\"")))?)
     }
 }
 

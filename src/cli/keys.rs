@@ -7,6 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 use clap::{Args, ValueHint};
 
+use super::pasted::unquoted;
 use super::sessions::Sessions;
 use super::settings::{StoreSettings, UpstreamChoice};
 use crate::agenta::ApiKey;
@@ -74,7 +75,7 @@ fn read(file: &Path) -> anyhow::Result<Vec<Key>> {
 }
 
 fn parse(text: &str, label: String) -> anyhow::Result<Key> {
-    let secret = ApiKey::parse(text.trim().trim_matches(['"', '\'']));
+    let secret = ApiKey::parse(unquoted(text));
     let secret = secret.with_context(|| format!("{label} has a character that no key has"))?;
     Ok(Key { secret, label })
 }

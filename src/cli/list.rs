@@ -5,8 +5,9 @@ use std::io::{self, BufWriter, Write};
 use clap::Args;
 use serde::Serialize;
 
+use super::pasted::project_id;
 use super::progress::Progress;
-use super::record::{Record, Source, project_id};
+use super::record::{Record, Source};
 use super::sessions::{Sessions, Stored};
 use super::settings::StoreSettings;
 use super::terminal::{Escaped, quoted, write_json_line};

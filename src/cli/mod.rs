@@ -10,6 +10,7 @@ mod inspect;
 mod keys;
 mod list;
 mod logs;
+mod pasted;
 mod place;
 mod probe;
 mod progress;

@@ -68,12 +68,3 @@ pub(super) fn utc(time: Timestamp) -> String {
     let time = jiff::Timestamp::from_microsecond(time.0.cast_signed());
     format!("{:.0}", time.unwrap_or(jiff::Timestamp::MAX))
 }
-
-/// A project's id as the API spells it, however it was pasted.
-pub(super) fn project_id(text: &str) -> Result<String, &'static str> {
-    match (text.trim(), uuid::Uuid::parse_str(text.trim())) {
-        (_, Ok(id)) => Ok(id.to_string()),
-        ("", _) => Err("expected a project's id"),
-        (id, _) => Ok(id.to_owned()),
-    }
-}

@@ -7,12 +7,14 @@ use arcstr::ArcStr;
 use clap::Args;
 
 use super::keys::{ApiSettings, Key};
+use super::pasted::session_id;
 use super::terminal::say;
 use crate::guard::Operator;
 
 #[derive(Args)]
 pub(super) struct Restore {
     /// The session's id, as in the API's session_id
+    #[arg(value_parser = session_id)]
     session_id: String,
 
     /// The entry whose name to write, from `inspect` [default: the last person's name that was replaced]

@@ -1,5 +1,6 @@
 //! `audit` and `restore`.
 
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -378,7 +379,7 @@ async fn restore_goes_back_one_name_however_often_it_is_run_or_to_the_entry_give
     stack
         .run(&["restore", "a&b"])
         .await
-        .exits(1)
+        .exits(2)
         .says("session_id must be");
     stack
         .run(&["restore", "absent"])
@@ -413,4 +414,16 @@ async fn restoring_the_present_name_accepts_it() {
         .exits(0)
         .says("keeps");
     stack.run(&AUDIT).await.exits(0);
+}
+
+#[tokio::test]
+async fn a_closed_pipe_is_not_blamed_on_the_key() {
+    let stack = Stack::embedded().await;
+    stack.name_sessions_before_the_gateway();
+    let (_, closed) = std::io::pipe().unwrap();
+    let audit = spawn(stack.command(&AUDIT).stdout(closed).stderr(Stdio::piped()));
+    let output = audit.wait_with_output().await.unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(said.starts_with("error: cannot write the report"), "{said}");
+    assert_eq!(output.status.code(), Some(1));
 }

@@ -199,3 +199,13 @@ async fn damage_is_found_by_check_and_the_way_back_that_it_names_works() {
     load(&stack, &backup).await.exits(0);
     assert_eq!(refusal(&stack, "s1").await.0, "Q3 plan");
 }
+
+#[tokio::test]
+async fn what_is_no_dump_creates_no_store() {
+    let folder = tempfile::tempdir().unwrap();
+    for input in ["", "names.jsonl\n"] {
+        let ran = feed(nameguard(&["load"]).current_dir(&folder), input).await;
+        ran.exits(1).says("line 1: ");
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}

@@ -34,7 +34,7 @@ async fn each_projects_record_is_shown_and_erased_beside_a_running_gateway() {
 
         let pasted = format!(" {} ", Project::B.id().to_uppercase());
         stack
-            .run(&["forget", "s1", "--project", &pasted])
+            .run(&["forget", " \"s1\"\r\n", "--project", &pasted])
             .await
             .exits(0);
         assert_eq!(records().await, json!([persons]));
@@ -326,4 +326,18 @@ async fn a_store_that_is_not_there_is_an_error_and_is_not_created() {
         assert_eq!(ran.exits(1).says("no store in typo").out, "");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn an_id_that_nothing_can_have_is_refused_and_not_reported_absent() {
+    let stack = Stack::embedded().await;
+    for (args, cause) in [
+        (&["inspect", "s1,"][..], "letters, digits"),
+        (&["forget", "s 1"], "letters, digits"),
+        (&["forget", "s1", "--project", "marketing"], "a UUID"),
+        (&["list", "--project", "marketing"], "a UUID"),
+        (&["forget"], "--all"),
+    ] {
+        stack.run(args).await.exits(2).says(cause);
+    }
 }

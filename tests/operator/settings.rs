@@ -47,6 +47,18 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
 }
 
 #[tokio::test]
+async fn the_quotes_that_dockers_env_file_keeps_are_no_part_of_a_value() {
+    let variables = [
+        ("NAMEGUARD_UPSTREAM", "\"http://127.0.0.1:2\""),
+        ("NAMEGUARD_DATA_DIR", "'here'\r"),
+        ("NAMEGUARD_REDIS", "\"\""),
+    ];
+    let event = listening(Folder::with("").serve(&[]).envs(variables)).await;
+    assert_eq!(event["upstream"], "http://127.0.0.1:2");
+    assert_eq!(event["store"], "here");
+}
+
+#[tokio::test]
 async fn a_variable_can_name_the_file() {
     let folder = Folder::with("upstream = 'http://127.0.0.1:7'");
     let mut serve = nameguard(&["serve", "--log-format=json"]);
@@ -120,6 +132,7 @@ async fn a_bad_variable_is_named_with_its_cause() {
         ("NAMEGUARD_PORT", "8700", "no such setting"),
         ("NAMEGUARD_MODE", "watch", "enforce, observe"),
         ("NAMEGUARD_LISTEN", ":8700", "an IP address and a port"),
+        ("NAMEGUARD_DATA_DIR", "~/names", "home folder"),
         ("NAMEGUARD_WORKERS", "0", "from 1 to"),
         ("NAMEGUARD_GRACE", "-1", "as in 10s"),
         ("NAMEGUARD_GRACE", "1e30", "at most 1h"),

@@ -82,8 +82,12 @@ impl Audit {
                 listed: HashSet::new(),
                 hasher: RandomState::new(),
             };
-            if let Err(error) = walk.run(&sessions).await {
-                progress.leave_out(error.context(key.label.clone()));
+            match walk.run(&sessions).await {
+                Err(error) if error.is::<io::Error>() => {
+                    return Err(error.context("cannot write the report"));
+                }
+                Err(error) => progress.leave_out(error.context(key.label.clone())),
+                Ok(()) => {}
             }
             lost += walk.totals.lost;
         }

@@ -24,23 +24,23 @@ pub(in crate::cli) async fn load(settings: StoreSettings) -> anyhow::Result<()> 
         !io::stdin().is_terminal(),
         "give it a dump on stdin, as in `nameguard load < names.jsonl`"
     );
+    let mut dump = Reader::new(io::stdin().lock());
+    // What is no dump must not leave an empty store, which other commands would take for the real one.
+    let mut next = Ok(dump.next()?);
     // A new store can be filled before its gateway starts.
     let store = match place {
         Place::Embedded(folder) if !Embedded::exists(folder) => place.open()?,
         _ => place.attach()?,
     };
     let (sessions, progress) = (Sessions { place, store }, Progress::new());
-    let now = sessions.load("").await?.now.into();
-
-    let mut dump = Reader::new(io::stdin().lock());
-    let mut next = dump.next(now);
+    sessions.load("").await?;
     while matches!(next, Ok(Some(_))) {
         let mut batch = Vec::new();
         while batch.len() < BATCH
             && let Ok(Some(session)) = next
         {
             batch.push(session);
-            next = dump.next(now);
+            next = dump.next();
         }
         let merges = batch
             .iter()
@@ -58,14 +58,14 @@ pub(in crate::cli) async fn load(settings: StoreSettings) -> anyhow::Result<()> 
         "sessions loaded into {place}: {}",
         progress.sessions()
     ));
-    next.with_context(|| format!("line {}", dump.line))?;
+    next?;
     progress.finish("load")
 }
 
 /// The store's entries stay, and no revision goes back.
-async fn merge(sessions: &Sessions<'_>, id: &str, dumped: &Session) -> anyhow::Result<()> {
+async fn merge(sessions: &Sessions<'_>, id: &str, dumped: &[u8]) -> anyhow::Result<()> {
     let merged = sessions.update(id, |session, now| {
-        let mut session = session?;
+        let (mut session, dumped) = (session?, Session::decode(dumped, now)?);
         let mut is_changed = false;
         for copy in dumped.journals.iter().filter(|it| !it.entries.is_empty()) {
             let stored = session.take(&copy.project);
@@ -100,8 +100,12 @@ impl<R: BufRead> Reader<R> {
         }
     }
 
-    /// Dumps may follow one another.
-    fn next(&mut self, now: Timestamp) -> anyhow::Result<Option<(String, Session)>> {
+    /// The next session's id and bytes. Dumps may follow one another.
+    fn next(&mut self) -> anyhow::Result<Option<(String, Vec<u8>)>> {
+        self.read().with_context(|| format!("line {}", self.line))
+    }
+
+    fn read(&mut self) -> anyhow::Result<Option<(String, Vec<u8>)>> {
         loop {
             self.line += 1;
             let mut text = Vec::new();
@@ -126,8 +130,8 @@ impl<R: BufRead> Reader<R> {
             match line.context("it is cut short or damaged, or is not from `nameguard dump`")? {
                 Line::Session(dumped) => {
                     (self.sessions, self.has_ended) = (self.sessions + 1, false);
-                    let session = Session::decode(&dumped.bytes()?, now)?;
-                    return Ok(Some((dumped.session_id, session)));
+                    let bytes = dumped.bytes()?;
+                    return Ok(Some((dumped.session_id, bytes)));
                 }
                 Line::End { sessions } => {
                     let read = std::mem::take(&mut self.sessions);

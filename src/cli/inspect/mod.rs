@@ -10,6 +10,7 @@ use clap::Args;
 use serde::Serialize;
 
 use self::history::Event;
+use super::pasted::session_id;
 use super::record::{Record, utc};
 use super::sessions::Sessions;
 use super::settings::StoreSettings;
@@ -19,6 +20,7 @@ use crate::naming::{Answer, Author, Entry, Journal, Session, Timestamp};
 #[derive(Args)]
 pub(super) struct Inspect {
     /// The session's id, as in the API's session_id
+    #[arg(value_parser = session_id)]
     session_id: String,
 
     /// Print JSON in place of tables
@@ -41,7 +43,7 @@ impl Inspect {
             let json = serde_json::to_string_pretty(&shown)?;
             writeln!(out, "{}", escape_json(&json))?;
         } else if journals.iter().all(|it| it.entries.is_empty()) {
-            let session = Escaped(&self.session_id);
+            let session = &self.session_id;
             writeln!(out, "{place} holds nothing about session \"{session}\"")?;
         } else {
             shown.write_tables(&mut out)?;
@@ -103,7 +105,7 @@ impl<'a> Shown<'a> {
     }
 
     fn write_tables(&self, out: &mut impl Write) -> io::Result<()> {
-        writeln!(out, "session  {}", Escaped(self.session_id))?;
+        writeln!(out, "session  {}", self.session_id)?;
         let lock = match self.lease {
             Lock::Free => "free",
             Lock::Held { remaining_ms } => &format!("held for {remaining_ms} ms more"),

@@ -5,6 +5,7 @@ use std::env;
 use anyhow::bail;
 
 use super::supplied::Supplied;
+use crate::cli::pasted::unquoted;
 
 pub(super) fn read() -> anyhow::Result<Vec<Supplied>> {
     let mut supplied = Vec::new();
@@ -13,7 +14,7 @@ pub(super) fn read() -> anyhow::Result<Vec<Supplied>> {
         let Some(key) = name.strip_prefix("NAMEGUARD_") else {
             continue;
         };
-        let Some(value) = value.to_str().map(str::trim) else {
+        let Some(value) = value.to_str().map(unquoted) else {
             bail!("{name} is not UTF-8");
         };
         // Compose passes an empty string for a variable that nobody set.

@@ -195,6 +195,10 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
         "" => Err("expected a folder"),
         // It would become a folder's name, password and all.
         _ if text.contains("://") => Err("expected a folder; a Redis URL goes in `redis`"),
+        // Only a shell expands it, so this would make a folder called `~`.
+        _ if text.starts_with("~/") && !Path::new(text).exists() => {
+            Err("write the home folder's path in place of ~")
+        }
         _ => Ok(text.into()),
     }
 }
