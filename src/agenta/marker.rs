@@ -1,6 +1,6 @@
 //! The marker, as in `[replace:k3f9x2qa]`: an authorization that fits in a description.
 
-use crate::naming::trim;
+use crate::naming::{MARKER_LENGTH, trim};
 
 const OPENING: &str = "[replace:";
 
@@ -13,8 +13,10 @@ pub(super) fn split(description: &str) -> Option<(String, String)> {
     let mut pieces = description.split(OPENING);
     let (mut token, mut rest) = (None, pieces.next()?.to_owned());
     for piece in pieces {
-        let is_token = |text: &str| trim(text).bytes().all(|it| it.is_ascii_alphanumeric());
-        match piece.split_once(']').filter(|(text, _)| is_token(text)) {
+        match piece
+            .split_once(']')
+            .filter(|(text, _)| is_token(trim(text)))
+        {
             Some((text, after)) => {
                 token.get_or_insert_with(|| trim(text).to_ascii_lowercase());
                 rest.push_str(after);
@@ -23,4 +25,8 @@ pub(super) fn split(description: &str) -> Option<(String, String)> {
         }
     }
     Some((token?, trim(&rest).to_owned()))
+}
+
+fn is_token(text: &str) -> bool {
+    text.len() == MARKER_LENGTH && text.bytes().all(|it| it.is_ascii_alphanumeric())
 }

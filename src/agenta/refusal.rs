@@ -59,7 +59,7 @@ pub(crate) fn refuse(refusal: Refusal, standing: Standing<'_>, is_marked: bool) 
     next_step.push_str(match refusal {
         Refusal::IsManual => "Keep this name, unless the person has asked you to change it. If they have,",
         Refusal::NotAsked => {
-            "Keep this name: the person has sent no message since it was set. If they later ask for another,"
+            "Keep this name: the transcript shows no message from the person since it was set. If they later ask for another,"
         }
         Refusal::Changed => "Ask the person whether they still want another name. If they do,",
         Refusal::ClearIsManual => "Leave the name in place. A person who wants none can clear it by hand.",

@@ -99,10 +99,11 @@ impl Outcome {
     pub(super) fn of_read(reply: Reply) -> Self {
         let is_null = reply.is_null();
         let problem = match reply.answer {
-            // Agenta's errors are JSON. This is a framework's, about a handler that wants a body.
+            // Agenta's errors are JSON, and a proxy's HTML. This is a framework's, about a handler
+            // that wants a body.
             Ok(answer)
                 if matches!(answer.status().as_u16(), 400 | 405 | 415 | 422)
-                    && !answer.body().starts_with(b"{") =>
+                    && !matches!(answer.body().first(), Some(b'{' | b'<')) =>
             {
                 let problem = Problem::MISCONFIGURED;
                 tracing::error!(target: "nameguard", "{} {}", problem.message, problem.next_step);

@@ -100,7 +100,7 @@ fn start_verdicts() {
         (&["unknown"], ANYONE, &api[..2]),
         (&["unknown"], &["automatic"], &["transcript_unavailable"]),
         (&["unavailable"], ANYONE, &api),
-        (&["unavailable"], ANYONE, &["overloaded"]),
+        (&["unavailable", "unknown"], ANYONE, &["overloaded"]),
         (&["unavailable"], WRITERS, &gateway),
     ];
     for (verdicts, sources, codes) in series {

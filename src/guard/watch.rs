@@ -63,17 +63,26 @@ pub(super) async fn hand_over_when_accepted(
         while began.elapsed() + pause < WATCH {
             sleep(pause).await;
             match handover.api.read().await.into_row() {
-                Ok(row) => return Some(row.project),
-                Err(ApiFailure::TurnedAway) => break,
+                Ok(row) => return Some(Ok(row.project)),
+                Err(stranger @ ApiFailure::TurnedAway) => return Some(Err(stranger)),
                 Err(failure) => pause = failure.wait().max(LONGEST_PAUSE.min(2 * pause)),
             }
         }
         None
     };
     let project = ticket.unless_shed(guard.draining.run_until_cancelled(project));
-    if let Some(project) = project.await.flatten().flatten() {
-        hand_over(&guard, &project, handover);
+    match project.await.flatten().flatten() {
+        Some(Ok(project)) => hand_over(&guard, &project, handover),
+        Some(Err(_stranger)) => {}
+        None => give_up(
+            handover.api.caller.session(),
+            "no read has named its project",
+        ),
     }
+}
+
+fn give_up(session: &str, cause: &str) {
+    tracing::warn!(target: "nameguard", session, cause, "gave up watching a session");
 }
 
 struct Watcher {
@@ -127,7 +136,7 @@ impl Watcher {
             };
             if guard.held.release(&self.key) {
                 if let Some(cause) = cause.filter(|_| self.is_at_risk) {
-                    tracing::warn!(target: "nameguard", session = &*self.key.session, cause, "gave up watching a session");
+                    give_up(&self.key.session, cause);
                 }
                 return;
             }

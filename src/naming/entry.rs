@@ -59,7 +59,7 @@ pub(crate) enum Proof {
     Title,
     /// It may be the title of a message whose text was cut away.
     CutTitle,
-    /// The agent's last rename wrote it.
+    /// The agent's last rename wrote it, and took no person's name unasked.
     Renamed,
     /// The agent wrote it over a person's name, unasked.
     Overwrote,

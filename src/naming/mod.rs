@@ -30,7 +30,7 @@ pub(crate) use lock::{LOCK_PATIENCE, LOCK_TERM};
 pub(crate) use name::trim;
 pub(crate) use observe::{Finding, Row};
 pub(crate) use provenance::{Event, Evidence, Inquiry, Outcome, Question};
-pub(crate) use rule::{Allowed, Refusal, Replacing, Rightful, Standing};
+pub(crate) use rule::{Allowed, MARKER_LENGTH, Refusal, Replacing, Rightful, Standing};
 pub(crate) use session::{FormatError, Session};
 pub(crate) use time::Timestamp;
 pub(crate) use title::TITLE_LENGTH;

@@ -74,7 +74,11 @@ impl Journal {
                     Finding::Expected
                 };
             };
-            self.revise(|journal| journal.see(id, name, now));
+            self.revise(|journal| {
+                if let Some(entry) = journal.entry_mut(id) {
+                    entry.see(name, now);
+                }
+            });
         }
         let showed = row.name.as_deref().map(Digest::of);
         // Only a read that rules something out is worth a write to the store.
@@ -146,12 +150,6 @@ impl Journal {
                 )
             })
             .map(|entry| entry.id)
-    }
-
-    fn see(&mut self, id: u64, name: &str, now: Timestamp) {
-        if let Some(entry) = self.entry_mut(id) {
-            entry.see(name, now);
-        }
     }
 
     fn find(&mut self, name: &str, proof: Option<Proof>, began: Timestamp, now: Timestamp) {

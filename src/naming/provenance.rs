@@ -64,7 +64,7 @@ pub(crate) enum Outcome {
 #[derive(Clone, Debug)]
 pub(crate) struct Question {
     pub(crate) id: u64,
-    /// A legacy browser, or found.
+    /// A legacy browser, found, or an agent that was only observed.
     pub(crate) writer: Writer,
     /// When the protected name that the entry displaces was set.
     pub(crate) over_protected: Option<Timestamp>,
@@ -112,7 +112,9 @@ impl Question {
         let is_title = || texts.iter().any(|text| is_title_of(&self.name, text));
         let Writer::Browser { full_length } = self.writer else {
             self.is_title = self.is_title || is_title();
-            if self.over_protected.is_some_and(|since| at >= since) {
+            // A found name has no time of its own, so the agent's call in the transcript gives one.
+            let is_before = self.writer == Writer::Found || at <= self.began + CLOCK_SKEW;
+            if is_before && self.over_protected.is_some_and(|since| at >= since) {
                 let name = self.name.to_lowercase();
                 self.is_mentioned |= texts.iter().any(|it| it.to_lowercase().contains(&name));
             }
@@ -267,6 +269,7 @@ impl Inquiry {
             Writer::Found => self
                 .proof_of_found(question)
                 .filter(|it| is_whole || *it == Proof::Title),
+            Writer::Agent => question.is_mentioned.then_some(Proof::Renamed),
             _ => question.proof,
         };
         let proofs = (self.questions.iter()).filter_map(|it| Some((it.id, proof(it)?)));

@@ -4,6 +4,8 @@ use super::entry::{Author, Entry, Proof, Writer};
 use super::name::Digest;
 use super::time::Timestamp;
 
+pub(crate) const MARKER_LENGTH: usize = 8;
+
 /// The name that a session should have, and who controls it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Rightful<'a> {
@@ -61,7 +63,7 @@ impl<'a> Rightful<'a> {
             }
             Some(_) if next.observed => Self {
                 entry,
-                lost: self.lost.or(self.entry),
+                lost: (self.lost).or(self.entry.filter(|_| next.proof != Some(Proof::Renamed))),
                 ..Self::default()
             },
             // Months may have passed, so the older name is not put back unasked.
@@ -128,7 +130,7 @@ pub(crate) enum Allowed {
 pub(crate) enum Refusal {
     /// The name is protected, and the write brings no authorization.
     IsManual,
-    /// The person has sent no message since their rename, so they cannot have asked.
+    /// The transcript shows no message since the person's rename, so they cannot have asked.
     NotAsked,
     /// The authorization is for another name or revision.
     Changed,
@@ -176,12 +178,12 @@ impl Standing<'_> {
         seen.map(|entry| entry.began).max()
     }
 
-    /// Eight characters that stand for the name and revision, and cannot be made without them.
+    /// A token that stands for the name and revision, and cannot be made without them.
     pub(crate) fn marker(&self) -> String {
         const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
         let (row, revision, name) = (self.row, self.revision, self.rightful.name());
         let digest = Digest::of(&format!("{row} {revision} {name}"));
         let letter = |byte: &u8| char::from(ALPHABET[usize::from(byte % 32)]);
-        digest.0[..8].iter().map(letter).collect()
+        digest.0[..MARKER_LENGTH].iter().map(letter).collect()
     }
 }

@@ -4,6 +4,7 @@ use super::entry::{Author, Entry, Proof, Writer};
 use super::journal::Journal;
 use super::name::Digest;
 use super::observe::Row;
+use super::provenance::Question;
 use super::time::Timestamp;
 
 impl Journal {
@@ -12,6 +13,16 @@ impl Journal {
         let lost = self.rightful().lost.map(|entry| &*entry.name);
         let lost = lost.filter(|name| self.row == row.id && *name != row.name());
         lost.or(self.name_to_put_back(row))
+    }
+
+    /// What an audit asks. An observed agent brings no authorization even when a person has asked.
+    pub(crate) fn audit_questions(&self) -> Vec<Question> {
+        let is_open = |it: &&Entry| it.observed && it.writer == Writer::Agent && it.proof.is_none();
+        let has_lost = self.rightful().lost.is_some();
+        let observed = self.landed().filter(|it| has_lost && is_open(it));
+        let mut questions = self.questions();
+        questions.extend(observed.map(|entry| self.question(entry)));
+        questions
     }
 
     /// The last name of a person's that was replaced. One that has been restored is given again,
@@ -35,7 +46,7 @@ impl Journal {
             entry.writer == Writer::Found
                 && matches!(entry.proof, Some(Renamed | Overwrote | Asked))
         };
-        let mut landed = self.current().filter(|entry| entry.landed().is_some());
+        let mut landed = self.landed();
         landed.next_back().is_some_and(is_agents) && landed.next().is_some()
     }
 

@@ -13,6 +13,7 @@ on_both_stores!(
     each_write_is_forwarded_as_it_came,
     what_was_observed_is_enforced_later,
     natives_refusal_is_relayed_and_not_resent,
+    a_rename_that_native_authorized_stays_protected,
     a_late_write_is_not_undone,
 );
 
@@ -88,6 +89,22 @@ async fn natives_refusal_is_relayed_and_not_resent(mut rig: Rig) {
     let reply = s.try_rename(Caller::AGENT, "The agent's").await;
     assert_eq!((reply.status, reply.verdict()), (409, Some("forwarded")));
     assert_eq!(writes(&rig.api).len(), 2);
+}
+
+async fn a_rename_that_native_authorized_stays_protected(mut rig: Rig) {
+    rig.restart_with(&OBSERVE).await;
+    rig.api.set_kind(Kind::Native);
+    let s = rig.session("s");
+    // A found name sets the gateway's revision apart from Agenta's.
+    rig.api.heartbeat("s", "A title");
+    s.rename(Caller::BROWSER, "Mine").await;
+    let refusal = s.try_rename(Caller::AGENT, "Asked for").await;
+    let asked = s.try_replace("Asked for", &refusal.pair()).await;
+    assert_eq!(asked.status, 200);
+
+    rig.restart_with(&[]).await;
+    s.via(&rig.gateway).keeps("Asked for").await;
+    assert_eq!(asked.verdict(), Some("applied"));
 }
 
 async fn a_late_write_is_not_undone(mut rig: Rig) {

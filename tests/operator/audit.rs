@@ -345,6 +345,26 @@ async fn restore_brings_back_a_name_that_observe_mode_saw_overwritten() {
 }
 
 #[tokio::test]
+async fn a_rename_that_a_person_asked_for_while_observing_is_not_repaired() {
+    let stack = Stack::observing().await;
+    let says = |session, text| stack.api.ingest(session, [record::user_message(text)]);
+    for session in ["asked", "stale"] {
+        says(session, "Make a budget");
+        let rename = Caller::BROWSER.rename(session, "Q3 plan");
+        stack.gateway.send(rename).await;
+    }
+    says("asked", "Call it BUDGET");
+    for session in ["asked", "stale"] {
+        let rename = Caller::LEGACY_AGENT.rename(session, "Budget");
+        stack.gateway.send(rename).await;
+    }
+    let repair = stack.run(&[&AUDIT[..], &["--repair"]].concat()).await;
+    repair.exits(0).says("0 lost, 1 repaired");
+    let names = ["asked", "stale"].map(|session| stack.api.name(session).unwrap());
+    assert_eq!(names, ["Budget", "Q3 plan"]);
+}
+
+#[tokio::test]
 async fn restore_goes_back_one_name_however_often_it_is_run_or_to_the_entry_given() {
     let stack = Stack::embedded().await;
     stack.rename(Caller::AGENT, "s1", "Chat").await;

@@ -114,7 +114,7 @@ impl Operator {
             true => listed.row.name().is_empty(),
             false => journal.agrees_with(&listed.row),
         };
-        if is_known && (journal.audited >= settled || journal.questions().is_empty()) {
+        if is_known && (journal.audited >= settled || journal.audit_questions().is_empty()) {
             return Ok(listed.row.clone());
         }
 
@@ -132,7 +132,7 @@ impl Operator {
                     .then(|| listed.row.clone())
             }
         };
-        let questions = open.questions();
+        let questions = open.audit_questions();
         if row.is_some() && !questions.is_empty() {
             self.pace.wait().await;
             let (began, evidence) = (open.now(), api.ask_once(questions).await?);

@@ -18,6 +18,7 @@ impl Write {
     /// A write without the lock is filed at its place in the journal afterwards.
     pub(super) async fn forward(&mut self, mut lock: Option<Lock>) -> Outcome {
         let began = Instant::now();
+        self.is_sent = true;
         let reply = match &mut lock {
             Some(lock) => self.send_with(lock).await,
             None => {

@@ -107,8 +107,12 @@ impl Write {
     }
 
     pub(super) fn verdict(&self, journal: &Journal) -> Result<Allowed, Refusal> {
-        let (name, replacing) = (&self.entry.name, self.rename.replacing());
-        journal.standing().judge(name, replacing, self.last_message)
+        let (mut standing, replacing) = (journal.standing(), self.rename.replacing());
+        // An observer gives out no revision, so the caller's is from Agenta, which checks it.
+        if !self.guard.enforces() {
+            standing.revision = replacing.revision.unwrap_or(standing.revision);
+        }
+        standing.judge(&self.entry.name, replacing, self.last_message)
     }
 
     /// Asks the transcript what this write has not asked it yet.

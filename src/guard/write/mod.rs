@@ -31,6 +31,7 @@ pub(super) struct Write {
     report: Report,
     started: Instant,
     first_read: Option<(Row, Instant)>,
+    is_sent: bool,
     /// The entries that the transcript has been asked about, this one included.
     asked_about: Vec<u64>,
     /// When the transcript shows that the person last wrote, once it has been asked that.
@@ -79,6 +80,7 @@ impl Write {
             report,
             started: Instant::now(),
             first_read: None,
+            is_sent: false,
             asked_about: Vec::new(),
             last_message: None,
         })
@@ -95,7 +97,11 @@ impl Write {
         if self.entry.author() == Author::Person {
             self.report.reason = Some("person");
         }
-        (self.report).conclude(outcome.unwrap_or_else(|| Problem::OVERLOADED.into()))
+        if outcome.is_none() && self.is_sent {
+            telemetry::count(telemetry::UNANSWERED);
+        }
+        let shed = || Problem::OVERLOADED.with_write_sent(self.is_sent).into();
+        self.report.conclude(outcome.unwrap_or_else(shed))
     }
 
     async fn guarded(&mut self) -> Outcome {

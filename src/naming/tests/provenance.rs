@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use super::{BROWSER, Story};
 use crate::naming::Proof::{Asked, CutTitle, Disputed, Overwrote, Renamed, Title, Typed};
-use crate::naming::Writer::{Browser, Person};
-use crate::naming::{Event, Inquiry, Outcome, Proof};
+use crate::naming::Writer::{Agent, Browser, Person};
+use crate::naming::{Entry, Event, Inquiry, Outcome, Proof};
 
 fn said(text: &str) -> Vec<Event> {
     let texts = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()));
@@ -218,5 +218,23 @@ fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
         story.write(Person, "Mine");
         story.read("Stale");
         assert_eq!(proof(&story, &before, &after), Some(expected), "{after:?}");
+    }
+}
+
+#[test]
+fn an_observed_rename_was_asked_for_only_between_the_persons_name_and_itself() {
+    let mut story = Story::new();
+    story.write(Person, "Q3 plan");
+    let mut entry = Entry::new(Agent, "Budget");
+    entry.began = story.now + Duration::from_secs(60);
+    for (said_at, is_asked) in [
+        (story.now - Duration::from_secs(30), false),
+        (story.now + Duration::from_secs(30), true),
+        (story.now + Duration::from_secs(90), false),
+    ] {
+        let mut inquiry = Inquiry::new(vec![story.journal.question(&entry)]);
+        inquiry.hear(said("Why budget?").remove(0), said_at);
+        let proofs = Vec::from_iter(is_asked.then_some((entry.id, Renamed)));
+        assert_eq!(inquiry.conclude(true).proofs, proofs);
     }
 }

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::join_all;
 use testkit::session::{InFlight, Session, assert_problem};
-use testkit::standin::{Fault, On, Role};
+use testkit::standin::{Fault, Held, On, Role};
 use testkit::{Caller, Scheme};
 
+use super::log::Log;
 use super::rig::{A_LONG_WHILE, Delay, Rig, timed, wait};
 
 /// A hundred callers that the API does not know rename the session for a minute.
@@ -110,6 +111,23 @@ async fn strangers_that_hang_up_make_room_for_a_person() {
     crowd.into_iter().for_each(InFlight::abandon);
     wait(0.1).await;
     s.rename(Caller::BROWSER, "Mine").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_is_shed_on_its_way_is_not_logged_as_unsent() {
+    let log = Log::capture();
+    let (rig, s) = Rig::start();
+    let _slow = rig.slow(On::read(), 60.0, Delay::BeforeItActs);
+    let _stalled = rig.api.every(On::write(), Held::stall);
+    assert_eq!(s.try_rename(Caller::BROWSER, "Mine").await.status, 504);
+    let _crowd = [(); 400].map(|()| s.begin(Caller::PYTHON, &"n".repeat(60_000)));
+    wait(0.1).await;
+    let mut verdicts = log.events("verdict").into_iter();
+    let shed = verdicts.find(|it| it["source"] == "person").unwrap();
+    assert_eq!(
+        (&shed["verdict"], &shed["code"]),
+        (&"unknown".into(), &"overloaded".into())
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::Request;
+use axum::http::{Request, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
@@ -58,6 +58,16 @@ async fn a_guard_around_the_whole_router_works() {
     assert_eq!(s.try_rename(Caller::AGENT, "The agent's").await.status, 200);
     assert_eq!(s.try_rename(Caller::BROWSER, "Mine").await.status, 200);
     assert_eq!(s.try_rename(Caller::AGENT, "Stale").await.pair().0, "Mine");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_proxys_html_error_is_relayed_and_not_blamed_on_the_router() {
+    let (rig, _) = Rig::start();
+    let page = "<html><title>400 Request Header Or Cookie Too Large</title></html>";
+    let nginx = Router::new().fallback(async move || (StatusCode::BAD_REQUEST, page));
+    let s = Session::behind(rig.gateway.layer.layer(nginx), &rig.api, SESSION);
+    let reply = s.try_rename(Caller::AGENT, "The agent's").await;
+    assert_eq!((reply.status, &*reply.text()), (400, page));
 }
 
 fn routed(api: &StandIn) -> Router {

@@ -117,6 +117,8 @@ async fn a_description_that_only_looks_like_a_marker_is_kept() {
         "[replace the pump] first",
         "[replace: see below]",
         "[draft] Costs",
+        "[replace:v2] the pump",
+        "[replace:]",
     ] {
         s.edit(AGENT, json!({"name": "Pumps", "description": description}))
             .await;

@@ -172,6 +172,16 @@ async fn a_write_with_no_project_is_filed_within_seconds_of_the_apis_return() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_write_whose_project_is_never_named_is_not_dropped_in_silence() {
+    let log = Log::capture();
+    let (rig, s) = Rig::start();
+    let _failing = rig.api.every(On::read(), |mut call| call.fail(502));
+    let _late = s.leave_unanswered(Caller::BROWSER, "Mine").await;
+    wait(A_LONG_WHILE).await;
+    assert_eq!(log.events(GAVE_UP).len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_put_back_is_remembered_when_the_store_fails_under_it_and_comes_back_empty() {
     let (rig, s) = Rig::start();
     let mut late = s.leave_unanswered(Caller::AGENT, "Stale").await;
