@@ -18,12 +18,14 @@ use super::pool::Pool;
 pub struct ResponseBody<B: RequestBody> {
     frames: Incoming,
     source: Option<(Connection<B>, Arc<Pool<B>>)>,
+    /// Held back for one poll: a server that meets it drops whatever it has not yet written.
+    failure: Option<hyper::Error>,
 }
 
 impl<B: RequestBody> ResponseBody<B> {
     pub(super) fn new(frames: Incoming, connection: Connection<B>, pool: Arc<Pool<B>>) -> Self {
-        let source = Some((connection, pool));
-        let mut body = Self { frames, source };
+        let mut body = Self::detached(frames);
+        body.source = Some((connection, pool));
         // An empty body is never polled.
         if body.is_end_stream() {
             body.release();
@@ -36,6 +38,7 @@ impl<B: RequestBody> ResponseBody<B> {
         Self {
             frames,
             source: None,
+            failure: None,
         }
     }
 
@@ -54,12 +57,20 @@ impl<B: RequestBody> Body for ResponseBody<B> {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Self { frames, source } = &mut *self;
+        if let Some(failure) = self.failure.take() {
+            return Poll::Ready(Some(Err(failure)));
+        }
+        let Self { frames, source, .. } = &mut *self;
         let mut next = |cx: &mut Context<'_>| Pin::new(&mut *frames).poll_frame(cx);
         let frame = ready!(match source {
             Some((connection, _)) => connection.poll_output(cx, next),
             None => next(cx),
         });
+        if let Some(Err(failure)) = frame {
+            self.failure = Some(failure);
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         if frame.is_none() || self.is_end_stream() {
             self.release();
         }

@@ -14,6 +14,7 @@ pub(super) struct Activity {
     is_http2: AtomicBool,
     is_sending_events: AtomicBool,
     has_subscribed: AtomicBool,
+    subscriptions: AtomicUsize,
 }
 
 /// The number in a phase counts the requests before it, so that no phase comes round twice.
@@ -24,7 +25,10 @@ pub(super) enum Phase {
 }
 
 /// Keeps its connection in [`Phase::Serving`].
-pub(super) struct InFlight(Arc<Activity>);
+pub(super) struct InFlight {
+    activity: Arc<Activity>,
+    is_subscription: bool,
+}
 
 impl Activity {
     pub(super) fn note_input(&self, bytes: &[u8]) {
@@ -42,7 +46,10 @@ impl Activity {
     pub(super) fn begin_request(self: &Arc<Self>) -> InFlight {
         self.begun.fetch_add(1, Relaxed);
         self.is_sending_events.store(false, Relaxed);
-        InFlight(self.clone())
+        InFlight {
+            activity: self.clone(),
+            is_subscription: false,
+        }
     }
 
     pub(super) fn phase(&self) -> Phase {
@@ -69,23 +76,30 @@ impl Activity {
         self.is_sending_events.load(Relaxed)
     }
 
-    pub(super) fn has_subscribed(&self) -> bool {
-        self.has_subscribed.load(Relaxed)
+    /// Whether it has carried a subscription, and has no other request in progress.
+    pub(super) fn is_subscriber(&self) -> bool {
+        let in_flight = self.begun.load(Relaxed) - self.ended.load(Relaxed);
+        self.has_subscribed.load(Relaxed) && in_flight == self.subscriptions.load(Relaxed)
     }
 }
 
 impl InFlight {
     pub(super) fn note_events(&self) {
-        self.0.is_sending_events.store(true, Relaxed);
+        self.activity.is_sending_events.store(true, Relaxed);
     }
 
-    pub(super) fn note_subscription(&self) {
-        self.0.has_subscribed.store(true, Relaxed);
+    pub(super) fn note_subscription(&mut self) {
+        self.is_subscription = true;
+        self.activity.subscriptions.fetch_add(1, Relaxed);
+        self.activity.has_subscribed.store(true, Relaxed);
     }
 }
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        self.0.ended.fetch_add(1, Relaxed);
+        self.activity.ended.fetch_add(1, Relaxed);
+        if self.is_subscription {
+            self.activity.subscriptions.fetch_sub(1, Relaxed);
+        }
     }
 }

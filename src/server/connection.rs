@@ -54,7 +54,7 @@ pub(super) fn spawn(stream: TcpStream, stack: Stack, lifecycle: Arc<Lifecycle>) 
 
 /// Returns what is left to send, or `None` if the caller is to be cut off.
 async fn serve(socket: &Socket, stack: Stack, lifecycle: &Arc<Lifecycle>) -> Option<Vec<u8>> {
-    let gateway = Gateway::new(stack, socket.activity.clone(), lifecycle.clone());
+    let gateway = Gateway::new(stack, socket.clone(), lifecycle.clone());
     let io = TokioIo::new(socket.clone());
     let mut connection = pin!(HTTP.serve_connection_with_upgrades(io, gateway));
     let mut watchdog = Watchdog::new(socket, lifecycle);

@@ -11,10 +11,10 @@ use http_body::Body;
 use hyper::body::Incoming;
 use tower::Service;
 
-use super::activity::Activity;
 use super::answer::{Answer, AtShutdown};
 use super::lifecycle::Lifecycle;
 use super::refusals;
+use super::socket::Socket;
 use crate::guard::{self, NameGuard, problem_for};
 use crate::proxy::{self, Proxy, ResponseBody};
 
@@ -25,15 +25,15 @@ pub(super) type Stack = NameGuard<Proxy<Upload>>;
 /// Answers every request of one connection, and keeps count of those in progress.
 pub(super) struct Gateway {
     stack: RefCell<Stack>,
-    activity: Arc<Activity>,
+    socket: Socket,
     lifecycle: Arc<Lifecycle>,
 }
 
 impl Gateway {
-    pub(super) fn new(stack: Stack, activity: Arc<Activity>, lifecycle: Arc<Lifecycle>) -> Self {
+    pub(super) fn new(stack: Stack, socket: Socket, lifecycle: Arc<Lifecycle>) -> Self {
         Self {
             stack: RefCell::new(stack),
-            activity,
+            socket,
             lifecycle,
         }
     }
@@ -47,7 +47,9 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
     fn call(&self, mut request: Request<Incoming>) -> Self::Future {
         let is_get = request.method() == Method::GET && request.body().is_end_stream();
         let is_http1 = request.version() < Version::HTTP_2;
-        let in_flight = self.activity.begin_request();
+        let is_head = request.method() == Method::HEAD;
+        let http10 = (request.version() == Version::HTTP_10).then(|| self.socket.clone());
+        let mut in_flight = self.socket.activity.begin_request();
         let lifecycle = self.lifecycle.clone();
         let _awaited = lifecycle.requests.token();
         let answer = refusals::check_head(&request).map(|()| {
@@ -61,7 +63,15 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
                 Ok(answer) => answer.await.map_err(|error| problem_for(&error.into())),
                 Err(problem) => Err(problem),
             };
-            let mut response = answer.unwrap_or_else(|problem| problem.into_response());
+            let mut response = answer.unwrap_or_else(|problem| {
+                // On HTTP/2, hyper would send the body.
+                let response = problem.into_response();
+                response.map(|body| if is_head { Download::default() } else { body })
+            });
+            // HTTP/1.0 has no chunks, so nothing else would tell a broken answer from a whole one.
+            if let Some(socket) = http10.filter(|_| response.body().size_hint().exact().is_none()) {
+                socket.reset_unless_shut_down();
+            }
 
             let is_events = is_event_stream(&response);
             if is_events {

@@ -7,14 +7,16 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::activity::Activity;
 
-/// How long a caller may go on sending after the gateway has had its last word.
-const LINGER: Duration = Duration::from_secs(5);
+/// How long a caller may go on sending after the gateway has had its last word, and may pause.
+const LINGER: Duration = Duration::from_secs(30);
+const LINGER_PAUSE: Duration = Duration::from_secs(5);
 /// Up to this size, a copy and a `send` cost less than a `writev`.
 const SMALL_WRITE: usize = 4096;
 
@@ -42,6 +44,11 @@ impl Socket {
         }
     }
 
+    /// From here on only hyper's shutdown, which follows a whole answer, closes it cleanly.
+    pub(super) fn reset_unless_shut_down(&self) {
+        let _ = self.stream().set_zero_linger();
+    }
+
     /// Closing with input unread resets the connection, which can wipe an early answer before the
     /// caller has read it. So stop writing, and read until the caller stops (RFC 9112, 9.6).
     pub(super) async fn close(self, last_words: &[u8]) -> io::Result<()> {
@@ -49,12 +56,17 @@ impl Socket {
         let Some(mut stream) = Arc::into_inner(self.stream).map(Mutex::into_inner) else {
             return Ok(());
         };
+        if stream.linger()?.is_some() {
+            return Ok(());
+        }
         let close = async {
             stream.write_all(last_words).await?;
             stream.shutdown().await?;
-            tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+            let mut unwanted = vec![0; 8192];
+            while timeout(LINGER_PAUSE, stream.read(&mut unwanted)).await?? > 0 {}
+            Ok(())
         };
-        timeout(LINGER, close).await?.map(drop)
+        timeout(LINGER, close).await?
     }
 
     fn stream(&self) -> Pin<MutexGuard<'_, TcpStream>> {
@@ -117,6 +129,7 @@ impl AsyncWrite for Socket {
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        SockRef::from(&*self.stream()).set_linger(None)?;
         self.stream().as_mut().poll_shutdown(cx)
     }
 }

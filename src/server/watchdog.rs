@@ -80,7 +80,7 @@ impl<'a> Watchdog<'a> {
 
         let wait = match activity.phase() {
             Phase::Serving if self.has_caller_gone(cx) => return Poll::Ready(Action::Cut),
-            _ if activity.has_subscribed() && self.closing.as_mut().poll(cx).is_ready() => {
+            _ if activity.is_subscriber() && self.closing.as_mut().poll(cx).is_ready() => {
                 Wait::Subscriber(activity.writes())
             }
             Phase::Serving if self.half_closed.is_some() => Wait::Output(activity.writes()),

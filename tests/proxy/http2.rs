@@ -65,6 +65,17 @@ async fn an_h2c_request_reaches_the_api_as_http_1_1() {
 }
 
 #[tokio::test]
+async fn the_gateways_own_answer_to_a_head_has_no_body() {
+    let rig = Rig::start().await;
+    let mut caller = Caller::dial(&rig).await;
+    let head = Request::head("http://agenta/x").body(Full::default());
+    let (answer, api, _) = caller.relay(&rig, head.unwrap()).await;
+    drop(api);
+    let reply = Reply::read(answer.await).await.unwrap();
+    assert_eq!((reply.status, &*reply.text()), (502, ""));
+}
+
+#[tokio::test]
 async fn a_cancelled_stream_closes_its_own_connection_to_the_api_and_no_other() {
     let rig = Rig::start().await;
     let mut caller = Caller::dial(&rig).await;

@@ -1,6 +1,9 @@
 //! Bodies and tunnels.
 
-use tokio::io::AsyncWriteExt;
+use std::io::ErrorKind::ConnectionReset;
+
+use testkit::patiently;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::ends::{EVENT_STREAM, problem};
 use crate::rig::Rig;
@@ -108,6 +111,32 @@ async fn a_body_that_breaks_off_is_never_made_to_look_whole() {
     assert_eq!(api.chunk().await, "half");
     drop(caller);
     assert_eq!(api.rest().await, "");
+}
+
+#[tokio::test]
+async fn what_came_before_a_break_is_passed_on() {
+    let rig = Rig::start().await;
+    let (mut caller, mut api) = rig.pending_get().await;
+    let head = EVENT_STREAM.join("\r\n");
+    api.send(format!("{head}\r\n\r\n4\r\nlast\r\nbroken\r\n"))
+        .await;
+    assert_eq!(caller.head().await.status(), 200);
+    assert_eq!(caller.chunk().await, "last");
+    assert_eq!(caller.rest().await, "");
+}
+
+#[tokio::test]
+async fn on_http_1_0_only_a_whole_answer_ends_with_a_clean_close() {
+    let rig = Rig::start().await;
+    for (end, expected) in [("0\r\n\r\n", Ok(4)), ("", Err(ConnectionReset))] {
+        let (mut caller, mut api, _) = rig.relay(&["GET /api/x HTTP/1.0"]).await;
+        api.send_head(EVENT_STREAM).await;
+        caller.head().await;
+        api.send(format!("4\r\nhalf\r\n{end}")).await;
+        drop(api);
+        let read = patiently("the end", caller.0.read_to_end(&mut Vec::new())).await;
+        assert_eq!(read.map_err(|error| error.kind()), expected);
+    }
 }
 
 #[tokio::test]

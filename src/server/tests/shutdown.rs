@@ -1,7 +1,11 @@
 use std::io::Write;
 
+use http::Request;
+use hyper::client::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::net::TcpStream;
 
+use super::ends::EVENT_STREAM;
 use super::rig::{Rig, pass_seconds};
 use super::wire::Wire;
 
@@ -45,6 +49,31 @@ async fn a_request_that_is_on_its_way_is_answered_as_its_connections_last() {
         assert_eq!(caller.message().await.0.all("connection"), ["close"]);
         assert_eq!(caller.rest().await, "");
     }
+    rig.stopped().await;
+}
+
+#[tokio::test]
+async fn an_h2c_request_on_its_way_is_answered_though_its_connection_once_had_events() {
+    let mut rig = Rig::start().await;
+    let handshake = http2::handshake(TokioExecutor::new(), TokioIo::new(rig.dial().await.0));
+    let (mut caller, connection) = handshake.await.unwrap();
+    tokio::spawn(connection);
+    let get = || Request::get("http://agenta/x").body(String::new()).unwrap();
+    let events = caller.send_request(get());
+    let mut stream = rig.accept().await;
+    stream.head().await;
+    stream.send_head(EVENT_STREAM).await;
+    drop(events.await.unwrap());
+    assert_eq!(stream.rest().await, "");
+
+    rig.shutdown.cancel();
+    let answer = caller.send_request(get());
+    let mut api = rig.accept().await;
+    api.head().await;
+    pass_seconds(3.0).await;
+    api.answer("ok").await;
+    assert_eq!(answer.await.unwrap().status(), 200);
+    drop(caller);
     rig.stopped().await;
 }
 

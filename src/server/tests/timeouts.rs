@@ -1,6 +1,7 @@
 use http::Request;
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::io::AsyncWriteExt;
 
 use super::ends::problem;
 use super::rig::{Rig, pass_seconds};
@@ -52,6 +53,23 @@ async fn the_limit_on_slow_headers_touches_nothing_else() {
     assert_eq!(upload_api.take(4).await, "slow");
     socket.send("b").await;
     assert_eq!(socket_api.take(2).await, "ab");
+}
+
+#[tokio::test]
+async fn an_upload_that_was_answered_early_may_go_on_for_thirty_seconds() {
+    let rig = Rig::start().await;
+    let upload = ["PUT /api/x HTTP/1.1", "host: a", "content-length: 1000"];
+    let (mut caller, mut api, _) = rig.relay(&upload).await;
+    api.answer("no").await;
+    assert_eq!(caller.message().await.1, "no");
+    drop(api);
+    caller.0.get_ref().set_nodelay(true).unwrap();
+    let mut seconds = 0;
+    while seconds < 60 && caller.0.write_all(b"a").await.is_ok() {
+        pass_seconds(1.0).await;
+        seconds += 1;
+    }
+    assert!((30..35).contains(&seconds), "{seconds}");
 }
 
 #[tokio::test]
