@@ -1,6 +1,6 @@
 //! Which entries a journal keeps, so that it stays short and the rule gives the same result.
 
-use super::entry::{Answer, Author, Entry, Writer};
+use super::entry::{Answer, Author, Entry, Proof, Writer};
 use super::time::Timestamp;
 
 /// How many unanswered writes of each kind a session may have.
@@ -14,7 +14,7 @@ type Quota = (usize, fn(&Entry, bool) -> bool);
 
 /// An entry stays if it is among the newest of any kind that it belongs to. Automatic writes never
 /// move the stamp, so the last few that did are all that the rule needs of the rest.
-const QUOTAS: [Quota; 10] = [
+const QUOTAS: [Quota; 11] = [
     // Only `observe` lets these pass their limit.
     (2 * UNANSWERED_LIMIT, |it, is_candidate| {
         is_candidate && it.author() == Author::Automatic && it.writer != Writer::PutBack
@@ -32,6 +32,9 @@ const QUOTAS: [Quota; 10] = [
     // Each of these may turn out to be a title, which gives the name back to the one before.
     (HISTORY, |it, _| landed(it, Author::Unproven)),
     (1, |it, _| it.landed().is_some() && it.observed),
+    (1, |it, _| {
+        it.landed().is_some() && it.proof == Some(Proof::Renamed)
+    }),
     (1, |it, _| {
         it.landed().is_some() && (it.stamps || it.writer == Writer::Found)
     }),

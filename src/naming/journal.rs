@@ -127,6 +127,9 @@ impl Journal {
         let was_recreated = self.entries.len() > self.current().count();
         let over_a_clear = was_recreated || before.entry.is_some_and(|it| it.name.is_empty());
         let over_protected = before.entry.filter(|_| before.is_protected());
+        // A lost name is given up only at a person's request, just as a protected one is.
+        let is_browsers = matches!(entry.writer, Writer::Browser { .. });
+        let over_protected = over_protected.or(before.lost.filter(|_| !is_browsers));
         let mut question = Question::new(entry, over_protected.map(|it| it.began), over_a_clear);
         let mut later = self.entries.iter().skip_while(|it| it.id != entry.id);
         question.was_repeated = later.any(|it| it.writer == Writer::Agent && it.name == entry.name);

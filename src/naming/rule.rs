@@ -33,48 +33,59 @@ impl<'a> Rightful<'a> {
 
     /// The first line that fits decides.
     fn then(self, next: &'a Entry, is_persons: bool) -> Self {
-        let (entry, is_same) = (Some(next), next.name == self.name());
-        match self.stamp {
+        let is_same = next.name == self.name();
+        let was_asked_for = next.proof == Some(Proof::Renamed);
+        let replaced = Self {
+            entry: Some(next),
+            is_certain: false,
+            ..self
+        };
+        // What a person has asked for is protected as their own name was.
+        let granted = |is_certain| Self {
+            stamp: self.stamp.or(self.lost),
+            is_certain,
+            lost: None,
+            ..replaced
+        };
+        match (self.stamp, self.lost) {
             _ if next.writer == Writer::PutBack => self,
             _ if is_persons => Self {
-                entry,
-                stamp: entry.filter(|_| !next.name.is_empty()),
+                entry: Some(next),
+                stamp: Some(next).filter(|_| !next.name.is_empty()),
                 is_certain: next.author() == Author::Person || (is_same && self.is_certain),
                 lost: None,
             },
             _ if is_same => self,
-            None => Self {
-                entry,
-                is_certain: false,
-                ..self
-            },
-            Some(stamp)
-                if [Some(stamp), self.entry]
-                    .iter()
-                    .flatten()
-                    .any(|it| next.replaces == Some(it.id)) =>
-            {
-                Self {
-                    entry,
-                    is_certain: true,
-                    lost: None,
-                    ..self
-                }
-            }
-            Some(_) if next.observed => Self {
-                entry,
-                lost: (self.lost).or(self.entry.filter(|_| next.proof != Some(Proof::Renamed))),
-                ..Self::default()
+            (None, None) => replaced,
+            _ if self.is_given_up_to(next) => granted(true),
+            (_, Some(lost)) if lost.name == next.name => granted(lost.author() == Author::Person),
+            _ if was_asked_for => granted(false),
+            (None, _) => replaced,
+            _ if next.observed => Self {
+                stamp: None,
+                lost: self.lost.or(self.entry),
+                ..replaced
             },
             // Months may have passed, so the older name is not put back unasked.
-            Some(_) if next.writer == Writer::Found => Self {
-                entry,
-                is_certain: false,
+            _ if next.writer == Writer::Found => Self {
                 lost: (self.lost).or(self.entry.filter(|_| next.proof == Some(Proof::Overwrote))),
-                ..self
+                ..replaced
             },
-            Some(_) => self,
+            _ if self.was_unprotected_for(next) => replaced,
+            _ => self,
         }
+    }
+
+    /// Whether `next` has an authorization for this name.
+    fn is_given_up_to(&self, next: &Entry) -> bool {
+        let mut named = [self.stamp, self.entry, self.lost].into_iter().flatten();
+        named.any(|entry| next.replaces == Some(entry.id))
+    }
+
+    /// An agent gets past an automatic name only if the protection has come to light since.
+    fn was_unprotected_for(&self, next: &Entry) -> bool {
+        let is_earlier = |it: &Entry| it.author() == Author::Automatic && it.time() < next.began;
+        next.writer == Writer::Agent && !self.is_certain && self.entry.is_some_and(is_earlier)
     }
 
     /// Empty if there is none.

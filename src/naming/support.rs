@@ -15,13 +15,15 @@ impl Journal {
         lost.or(self.name_to_put_back(row))
     }
 
-    /// What an audit asks. An observed agent brings no authorization even when a person has asked.
+    /// What an audit asks. An agent that is not refused brings no authorization, even when asked.
     pub(crate) fn audit_questions(&self) -> Vec<Question> {
-        let is_open = |it: &&Entry| it.observed && it.writer == Writer::Agent && it.proof.is_none();
-        let has_lost = self.rightful().lost.is_some();
-        let observed = self.landed().filter(|it| has_lost && is_open(it));
+        let lost = self.rightful().lost.map(|entry| entry.id);
+        let since_lost = self.landed().skip_while(|entry| Some(entry.id) != lost);
+        let agents = since_lost
+            .skip(1)
+            .filter(|it| it.writer == Writer::Agent && it.proof.is_none());
         let mut questions = self.questions();
-        questions.extend(observed.map(|entry| self.question(entry)));
+        questions.extend(agents.map(|entry| self.question(entry)));
         questions
     }
 
@@ -30,13 +32,16 @@ impl Journal {
     pub(crate) fn name_to_restore(&self, row: &Row) -> Option<&str> {
         let is_persons = |entry: &&Entry| {
             let is_chosen = entry.author() != Author::Automatic || entry.replaces.is_some();
-            is_chosen && entry.landed().is_some() && !entry.name.is_empty()
+            is_chosen && !entry.name.is_empty()
         };
-        let names = self.entries.iter().rev().filter(is_persons);
-        let names = names.map(|entry| &*entry.name);
-        let mut earlier = names.skip_while(|name| *name == row.name());
-        let restored = earlier.clone().find(|name| *name == row.name());
-        self.lost_name(row).or(restored).or(earlier.next())
+        let is_shown = |entry: &&Entry| entry.name == row.name();
+        let landed = self.entries.iter().rev().filter(|it| it.landed().is_some());
+        let mut latest = landed.clone().take_while(is_shown);
+        let put_back = latest.find(|it| it.writer == Writer::PutBack && !it.name.is_empty());
+        let mut earlier = landed.skip_while(is_shown).filter(is_persons);
+        let restored = put_back.or(earlier.clone().find(is_shown));
+        let entry = restored.or(earlier.next());
+        self.lost_name(row).or(entry.map(|entry| &*entry.name))
     }
 
     /// Whether an agent gave the name behind the back of a gateway that already knew the session.

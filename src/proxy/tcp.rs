@@ -19,6 +19,7 @@ const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
 const HEAD_START: Duration = Duration::from_millis(250);
 
 /// Connects to whichever address answers first, so that one that drops packets costs little.
+/// hyper-util's connector can do this too, but starts even its first attempt on a timer's tick.
 pub(super) async fn connect(
     addresses: impl IntoIterator<Item = SocketAddr>,
 ) -> io::Result<TcpStream> {

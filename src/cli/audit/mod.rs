@@ -113,8 +113,9 @@ impl Walk<'_> {
         }
         if self.totals.project_id.is_empty() {
             let label = &self.key.label;
-            self.progress
-                .tell(format_args!("the project of {label} has no sessions"));
+            self.progress.tell(format_args!(
+                "the project of {label} has no sessions; `nameguard forget --project ID --all` erases what it left"
+            ));
             return Ok(());
         }
         if self.audit.prune {

@@ -2,6 +2,8 @@
 
 mod copies;
 mod journal;
+#[cfg(feature = "cli")]
+mod lost;
 mod provenance;
 mod stored;
 
