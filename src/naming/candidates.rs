@@ -60,7 +60,7 @@ impl Entry {
             Answer::Seen(at) if self.writer != Writer::Found => at,
             _ => return None,
         };
-        let is_earlier = |it: &Self| it.began <= seen && it.landed().is_some();
+        let is_earlier = |it: &Self| it.began <= seen && it.answer != Answer::Rejected;
         let is_explained = |it: &Self| it.writer == Writer::Found && it.replaces == Some(self.id);
         entries.find(|it| {
             it.id != self.id && it.name == self.name && (is_earlier(it) || is_explained(it))

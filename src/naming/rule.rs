@@ -57,6 +57,7 @@ impl<'a> Rightful<'a> {
             },
             _ if is_same => self,
             (None, None) => replaced,
+            _ if self.was_found_together_with(next) => self,
             _ if self.is_given_up_to(next) => granted(true),
             (_, Some(lost)) if lost.name == next.name => granted(lost.author() == Author::Person),
             _ if was_asked_for => granted(false),
@@ -80,6 +81,12 @@ impl<'a> Rightful<'a> {
     fn is_given_up_to(&self, next: &Entry) -> bool {
         let mut named = [self.stamp, self.entry, self.lost].into_iter().flatten();
         named.any(|entry| next.replaces == Some(entry.id))
+    }
+
+    /// Two reads that overlap do not show which name came first.
+    fn was_found_together_with(&self, next: &Entry) -> bool {
+        let overlaps = |it: &Entry| it.writer == Writer::Found && it.time() >= next.began;
+        next.writer == Writer::Found && self.entry.is_some_and(overlaps)
     }
 
     /// An agent gets past an automatic name only if the protection has come to light since.

@@ -16,6 +16,7 @@ use crate::naming::{LOCK_PATIENCE, LOCK_TERM, Proof};
 /// How long a write may take to get the lock, its reads included. The rest of its caller's
 /// patience is for the API's answer.
 const PREPARATION: Duration = Duration::from_secs(18);
+const LAST_TRIES: Duration = Duration::from_secs(1);
 const LONGEST_POLL: Duration = Duration::from_millis(50);
 
 /// A journal with this write stored in it.
@@ -38,7 +39,11 @@ impl Write {
         let loaded = self.guard.load(&key).await;
         let (mut open, _) = loaded.inspect_err(|_| place.note_store_failure())?;
         let locked = timeout_at(deadline, self.judge_and_lock(&mut open, read, place.joined));
-        let Err(stop) = locked.await.unwrap_or_else(|_| Err(busy())) else {
+        let locked = match locked.await.unwrap_or(Ok(false)) {
+            Ok(false) => Box::pin(self.lock_out_of_turn(&mut open)).await,
+            locked => locked.map(drop),
+        };
+        let Err(stop) = locked else {
             let place = Some(place);
             return Ok(Lock { open, place });
         };
@@ -71,13 +76,13 @@ impl Write {
         }
     }
 
-    /// Any change to the journal sends the write back to be judged again.
+    /// Any change to the journal sends the write back to be judged again. False if time runs out.
     async fn judge_and_lock(
         &mut self,
         open: &mut OpenJournal,
         mut read: Option<Read>,
         joined: Instant,
-    ) -> Result<(), Stop> {
+    ) -> Result<bool, Stop> {
         let mut has_read_again = false;
         while joined.elapsed() <= LOCK_PATIENCE + LOCK_TERM {
             self.wait_for_lock(open, joined).await?;
@@ -94,9 +99,21 @@ impl Write {
                 Some(refusal) if open.save().await? => {
                     return Err(Stop::Answer(self.refusal(refusal, open)));
                 }
-                None if self.can_be_stopped() && open.is_full() => break,
-                None if !self.must_wait(open, joined) && self.lock(open).await? => return Ok(()),
+                None if self.can_be_stopped() && open.is_full() => return Err(busy()),
+                None if !self.must_wait(open, joined) && self.lock(open).await? => return Ok(true),
                 _ => {}
+            }
+        }
+        Ok(false)
+    }
+
+    /// A person who is out of time goes ahead, but the store still hears of their write first.
+    async fn lock_out_of_turn(&mut self, open: &mut OpenJournal) -> Result<(), Stop> {
+        self.check_title(Some(open)).await;
+        let began = Instant::now();
+        while !self.is_automatic() && began.elapsed() < LAST_TRIES {
+            if self.lock(open).await? {
+                return Ok(());
             }
         }
         Err(busy())

@@ -1,9 +1,8 @@
 //! Copies of a journal that met late, and writes that share a name.
 
 use super::{Story, row};
-use crate::naming::Answer;
-use crate::naming::Entry;
 use crate::naming::Writer::{Agent, Person, PutBack};
+use crate::naming::{Answer, Entry, Proof};
 
 /// A copy that has learned nothing yet, at the same time as this one.
 fn blank(other: &Story) -> Story {
@@ -221,4 +220,37 @@ fn one_found_name_is_never_put_back_over_another() {
     first.read("Typed");
     assert_eq!(first.journal.name_to_put_back(&row("Typed")), None);
     assert_eq!(first.rightful(), ("Typed", true));
+}
+
+#[test]
+fn of_two_unanswered_writes_of_one_name_a_sighting_settles_neither() {
+    for is_first_answered in [true, false] {
+        let mut story = Story::new();
+        let writes = [story.send(Person, "Slow"), story.send(Person, "Slow")];
+        story.write(Person, "Mine");
+        story.read("Slow");
+        (0..25).for_each(|_| _ = story.write(Person, "Mine"));
+        story.acknowledge(writes[usize::from(!is_first_answered)].clone());
+        story.write(PutBack, "Mine");
+
+        story.read("Slow");
+        assert_eq!(story.journal.name_to_put_back(&row("Slow")), Some("Mine"));
+    }
+}
+
+#[test]
+fn a_title_displaces_a_found_name_only_if_its_read_came_after() {
+    let (mut here, mut there) = (Story::new(), Story::new());
+    let before = here.clone();
+    there.tick();
+    there.read("A title");
+    let title = there.journal.entries[0].id;
+    there.journal.prove(title, Proof::Title);
+    here.now = there.now;
+    here.finish_read(&before, "Mine");
+    here.journal.merge(&there.journal, here.now);
+    assert_eq!(here.rightful(), ("Mine", true));
+
+    here.read("A title");
+    assert_eq!(here.rightful(), ("A title", true));
 }

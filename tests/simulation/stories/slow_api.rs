@@ -1,5 +1,11 @@
 //! An API that takes seconds to answer.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use serde_json::Value;
 use testkit::session::{IS_MANUAL, Session, assert_problem};
 use testkit::standin::{Held, On};
 use testkit::{Caller, eventually};
@@ -221,13 +227,25 @@ async fn slow_reads_and_a_busy_lock_together_leave_a_person_time_for_the_apis_an
     let (rig, here) = Rig::start();
     let gateways = [here, rig.replica(), rig.replica()];
     let _reads = rig.slow(On::read(), 4.9, Delay::BeforeItActs);
-    let _writes = rig.slow(On::write(), 4.0, Delay::AfterItActs);
+    let (store, unstored) = (rig.store.clone(), Arc::new(AtomicUsize::new(0)));
+    let count = unstored.clone();
+    let _writes = rig.api.every(On::write(), move |mut write| {
+        let body: Value = serde_json::from_slice(&write.call().body).unwrap();
+        let is_stored = |name| String::from_utf8_lossy(&store.bytes()).contains(name);
+        count.fetch_add(
+            usize::from(!body["name"].as_str().is_none_or(is_stored)),
+            SeqCst,
+        );
+        write.commit();
+        write.release_after(Duration::from_secs(4));
+    });
     let renames = (1..=12).zip(gateways.iter().cycle()).map(|(user, s)| {
-        let name = format!("Person {user}");
+        let name = format!("Person {user:02}");
         s.begin(Caller::LEGACY_BROWSER.user(user), &name)
     });
     for rename in Vec::from_iter(renames) {
         let reply = rename.reply().await;
         assert_eq!(reply.status, 200, "{reply:?}");
     }
+    assert_eq!(unstored.load(SeqCst), 0, "sent before it was stored");
 }
