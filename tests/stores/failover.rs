@@ -81,6 +81,29 @@ async fn a_planned_failover_loses_no_acknowledged_write() {
     assert_eq!(written, [""; 0]);
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_kernel_probes_a_silent_subscription_to_a_sentinel() {
+    let deployment = Sentinel::start().await;
+    let store = connect(&deployment.url());
+    put(&store, "s", "kept").await;
+    let sentinel = &deployment.sentinels[0];
+
+    eventually("a subscriber with a keep-alive timer", async || {
+        let clients: String = sentinel.query(&["CLIENT", "LIST", "TYPE", "pubsub"]).await;
+        let mut fields = clients.split(' ');
+        let Some(port) = fields.find_map(|it| it.strip_prefix("addr=127.0.0.1:")) else {
+            return false;
+        };
+        let port: u16 = port.parse().unwrap();
+        let ends = format!(":{port:04X} 0100007F:{:04X} ", sentinel.port());
+        let sockets = std::fs::read_to_string("/proc/net/tcp").unwrap();
+        // Timer 2 is the keep-alive.
+        (sockets.lines()).any(|it| it.contains(&ends) && it.contains(" 02:"))
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn a_sentinel_that_names_the_wrong_server_is_outvoted() {
     let deployment = Sentinel::start_secured().await;
