@@ -218,7 +218,7 @@ impl Journal {
     }
 
     /// Whether the entry landed on the present row.
-    fn has_landed(&self, entry: &Entry) -> bool {
+    pub(super) fn has_landed(&self, entry: &Entry) -> bool {
         entry.landed() >= Some(self.row_since)
     }
 }

@@ -79,6 +79,7 @@ pub(crate) struct Question {
     is_title: bool,
     /// What the agent's last rename proves, if it wrote this name.
     renamed: Option<Proof>,
+    last_rename: Timestamp,
     /// Whether a refusal told the agent this name, and whether it said that a person chose it.
     told: Option<bool>,
     /// Whether a message since the displaced name was set holds this one.
@@ -103,6 +104,7 @@ impl Question {
             proof: None,
             is_title: false,
             renamed: None,
+            last_rename: Timestamp::default(),
             told: None,
             is_mentioned: false,
         }
@@ -137,7 +139,12 @@ impl Question {
     }
 
     fn hear_rename(&mut self, call: &Call, at: Timestamp) {
-        let overwrote = !self.is_mentioned && self.over_protected.is_some_and(|since| at >= since);
+        let is_over_person = |at| self.over_protected.is_some_and(|since| at >= since);
+        let overwrote = !self.is_mentioned && is_over_person(at);
+        // If a person has renamed it since, the name is no longer the agent's own.
+        let is_repeat =
+            self.renamed.is_some() && is_over_person(at) == is_over_person(self.last_rename);
+        self.last_rename = at;
         self.renamed = match self.renamed {
             // A rename that came after the name was found says nothing of it.
             earlier if call.name != self.name && at > self.began + CLOCK_SKEW => earlier,
@@ -145,7 +152,7 @@ impl Question {
             _ if call.is_authorized => Some(Proof::Asked),
             // Repeating its own name, or one that it was told to keep, proves nothing new.
             earlier if self.was_repeated && at + CLOCK_SKEW >= self.began => earlier,
-            earlier if earlier.is_some() || self.told.is_some() => earlier,
+            earlier if is_repeat || self.told.is_some() => earlier,
             _ if overwrote => Some(Proof::Overwrote),
             _ => Some(Proof::Renamed),
         };

@@ -35,6 +35,8 @@ impl<'a> Rightful<'a> {
     fn then(self, next: &'a Entry, is_persons: bool) -> Self {
         let is_same = next.name == self.name();
         let was_asked_for = next.proof == Some(Proof::Renamed);
+        let is_agents_on_request =
+            |it: &&Entry| it.writer == Writer::Agent && it.proof == Some(Proof::Renamed);
         let replaced = Self {
             entry: Some(next),
             is_certain: false,
@@ -72,7 +74,10 @@ impl<'a> Rightful<'a> {
                 lost: (self.lost).or(self.entry.filter(|_| next.proof == Some(Proof::Overwrote))),
                 ..replaced
             },
-            _ if self.was_unprotected_for(next) => replaced,
+            _ if self.was_unprotected_for(next) => Self {
+                lost: self.lost.or(self.entry.filter(is_agents_on_request)),
+                ..replaced
+            },
             _ => self,
         }
     }

@@ -31,7 +31,7 @@ impl Journal {
     /// so that restoring twice does not go further back.
     pub(crate) fn name_to_restore(&self, row: &Row) -> Option<&str> {
         let is_persons = |entry: &&Entry| {
-            let is_chosen = entry.author() != Author::Automatic || entry.replaces.is_some();
+            let is_chosen = entry.author() != Author::Automatic || self.was_asked_for(entry);
             is_chosen && !entry.name.is_empty()
         };
         let is_shown = |entry: &&Entry| entry.name == row.name();
@@ -42,6 +42,13 @@ impl Journal {
         let restored = put_back.or(earlier.clone().find(is_shown));
         let entry = restored.or(earlier.next());
         self.lost_name(row).or(entry.map(|entry| &*entry.name))
+    }
+
+    /// Whether a person had an agent replace their name with this one.
+    fn was_asked_for(&self, entry: &Entry) -> bool {
+        let is_in_transcript = entry.proof == Some(Proof::Renamed) && self.has_landed(entry);
+        entry.replaces.is_some()
+            || (is_in_transcript && self.question(entry).over_protected.is_some())
     }
 
     /// Whether an agent gave the name behind the back of a gateway that already knew the session.

@@ -91,7 +91,7 @@ fn a_verdict_on_an_earlier_rename_undoes_no_later_one() {
     story.write(Agent, "Later");
     story.journal.prove(asked, Proof::Renamed);
     for _ in 0..2 {
-        assert_eq!(story.rightful().0, "Later");
+        assert_eq!((story.rightful().0, story.lost()), ("Later", Some("Asked")));
         assert_eq!(story.journal.name_to_put_back(&row("Later")), None);
         story.grow_old();
     }
@@ -109,6 +109,33 @@ fn an_old_copy_does_not_make_the_agents_earlier_name_the_one_to_put_back() {
     store.write(Agent, "Later");
     store.journal.merge(&dump.journal, store.now);
     assert_eq!(store.journal.lost_name(&row("Later")), None);
+}
+
+#[test]
+fn restoring_a_name_that_was_asked_for_twice_goes_no_further_back() {
+    let stories: [fn(&mut Story); 2] = [
+        |story| {
+            let asked = story.observed("Asked");
+            story.journal.prove(asked, Proof::Renamed);
+            story.observed("Stale");
+        },
+        |story| {
+            story.found("Asked", Proof::Renamed);
+            story.found("Stale", Proof::Overwrote);
+        },
+    ];
+    for tell in stories {
+        let mut story = named();
+        tell(&mut story);
+        assert_eq!(story.journal.name_to_restore(&row("Stale")), Some("Asked"));
+        story.write(Person, "Asked");
+        assert_eq!(story.journal.name_to_restore(&row("Asked")), Some("Asked"));
+    }
+
+    let mut story = Story::new();
+    story.found("The agent's own", Proof::Renamed);
+    story.write(Person, "Mine");
+    assert_eq!(story.journal.name_to_restore(&row("Mine")), None);
 }
 
 #[test]

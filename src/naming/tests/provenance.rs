@@ -200,6 +200,7 @@ fn after_a_hard_delete_the_new_first_message_gives_the_title() {
 
 #[test]
 fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
+    let asked = || called("Stale", true, Some(Outcome::Ran));
     for (before, after, expected) in [
         (vec![said("Call it stale")], vec![ran("Stale")], Overwrote),
         (
@@ -213,6 +214,13 @@ fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
             Renamed,
         ),
         (vec![said("Hi"), ran("Stale")], vec![], Renamed),
+        (
+            vec![said("Hi"), ran("Stale")],
+            vec![ran("Stale")],
+            Overwrote,
+        ),
+        (vec![said("Hi"), asked()], vec![ran("Stale")], Overwrote),
+        (vec![said("Hi")], vec![asked(), ran("Stale")], Asked),
     ] {
         let mut story = Story::new();
         story.write(Person, "Mine");
