@@ -20,8 +20,8 @@ const LINGER_PAUSE: Duration = Duration::from_secs(5);
 /// Up to this size, a copy and a `send` cost less than a `writev`.
 const SMALL_WRITE: usize = 4096;
 
-/// Reports its traffic to an [`Activity`]. hyper gets a clone, and the server keeps one to watch
-/// and to close.
+/// Reports its traffic to an [`Activity`]. hyper and the service get clones, and the server keeps
+/// one to watch and to close.
 #[derive(Clone)]
 pub(super) struct Socket {
     pub(super) activity: Arc<Activity>,
@@ -52,7 +52,7 @@ impl Socket {
     /// Closing with input unread resets the connection, which can wipe an early answer before the
     /// caller has read it. So stop writing, and read until the caller stops (RFC 9112, 9.6).
     pub(super) async fn close(self, last_words: &[u8]) -> io::Result<()> {
-        // The other clone lives on in a WebSocket's tunnel.
+        // Another clone lives on in a WebSocket's tunnel.
         let Some(mut stream) = Arc::into_inner(self.stream).map(Mutex::into_inner) else {
             return Ok(());
         };

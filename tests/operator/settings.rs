@@ -133,6 +133,7 @@ async fn a_bad_variable_is_named_with_its_cause() {
         ("NAMEGUARD_MODE", "watch", "enforce, observe"),
         ("NAMEGUARD_LISTEN", ":8700", "an IP address and a port"),
         ("NAMEGUARD_DATA_DIR", "~/names", "home folder"),
+        ("NAMEGUARD_DATA_DIR", "~", "home folder"),
         ("NAMEGUARD_WORKERS", "0", "from 1 to"),
         ("NAMEGUARD_GRACE", "-1", "as in 10s"),
         ("NAMEGUARD_GRACE", "1e30", "at most 1h"),

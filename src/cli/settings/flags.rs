@@ -196,7 +196,7 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
         // It would become a folder's name, password and all.
         _ if text.contains("://") => Err("expected a folder; a Redis URL goes in `redis`"),
         // Only a shell expands it, so this would make a folder called `~`.
-        _ if text.starts_with("~/") && !Path::new(text).exists() => {
+        _ if text.starts_with('~') && !Path::new(text).exists() => {
             Err("write the home folder's path in place of ~")
         }
         _ => Ok(text.into()),
