@@ -6,7 +6,6 @@ use std::time::Duration;
 use std::{io, iter};
 
 use anyhow::Context;
-use futures_util::FutureExt;
 use futures_util::future::join_all;
 use socket2::{Domain, Socket, Type};
 use tokio::net::TcpListener;
@@ -67,12 +66,8 @@ impl Server {
 
         // The rest of the grace time is for the process to exit in.
         let stop = timeout(self.grace.mul_f32(0.95), stop(&workers, &self.layer));
-        // Connections with no request may be all that is left.
-        let has_requests = |worker: &Worker| !worker.lifecycle.requests.is_empty();
-        if stop.await.is_err()
-            && (workers.iter().any(has_requests) || self.layer.drain().now_or_never().is_none())
-        {
-            tracing::warn!("the grace time ran out with work in progress");
+        if stop.await.is_err() {
+            tracing::warn!("the grace time ran out before every connection and repair had ended");
         }
         Ok(())
     }

@@ -3,8 +3,6 @@
 use crate::ends::EVENT_STREAM;
 use crate::rig::Rig;
 
-const CUT_SHORT: &str = "the grace time ran out";
-
 /// With a grace time that no test would wait out.
 async fn start() -> Rig {
     Rig::start_with(
@@ -73,17 +71,7 @@ async fn a_request_that_outlasts_the_grace_time_is_cut() {
     rig.gateway.terminate();
     assert!(rig.gateway.exited().await.success());
     assert_eq!(caller.rest().await, "");
-    assert!(rig.gateway.log().contains(CUT_SHORT));
-}
-
-#[tokio::test]
-async fn an_idle_connection_is_not_logged_as_work_that_was_cut() {
-    let mut rig = Rig::start_with("http://127.0.0.1", &["--grace", "500ms"], &[]).await;
-    let _idle = rig.dial().await;
-    rig.gateway.terminate();
-    assert!(rig.gateway.exited().await.success());
-    let log = rig.gateway.log();
-    assert!(log.contains("stopped") && !log.contains(CUT_SHORT), "{log}");
+    assert!(rig.gateway.log().contains("the grace time ran out"));
 }
 
 #[tokio::test]
