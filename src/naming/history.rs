@@ -1,5 +1,7 @@
 //! Which entries a journal keeps, so that it stays short and the rule gives the same result.
 
+use std::mem;
+
 use super::entry::{Answer, Author, Entry, Proof, Writer};
 use super::time::Timestamp;
 
@@ -50,6 +52,7 @@ fn landed(entry: &Entry, author: Author) -> bool {
 pub(super) fn shorten(entries: &mut Vec<Entry>, needed: &[u64], candidates: &[u64]) -> Timestamp {
     let mut room = QUOTAS.map(|(room, _)| room);
     let (mut writes, mut bytes, mut dropped) = (0, 0, Timestamp::default());
+    let mut precedes_found = false;
     entries.reverse();
     entries.retain(|entry| {
         let mut keep = needed.contains(&entry.id);
@@ -62,6 +65,11 @@ pub(super) fn shorten(entries: &mut Vec<Entry>, needed: &[u64], candidates: &[u6
             if *room > 0 && applies(entry, is_candidate) {
                 (*room, keep) = (*room - 1, true);
             }
+        }
+        // A found name has no place of its own in the order: it goes by the write before it.
+        match entry.writer {
+            Writer::Found => precedes_found |= keep,
+            _ => keep |= mem::take(&mut precedes_found),
         }
         if !keep {
             dropped = dropped.max(entry.began);

@@ -283,3 +283,16 @@ fn the_entries_that_the_rule_skips_would_change_nothing() {
         assert_eq!(format!("{short:?}"), format!("{whole:?}"), "{journal:?}");
     }
 }
+
+#[test]
+fn a_found_name_stays_after_a_late_write_when_the_write_between_them_grows_old() {
+    let mut story = Story::new();
+    let late = story.send(Person, "Late");
+    story.write(Agent, "Between");
+    story.read("Mine");
+    story.acknowledge(late);
+    for _ in 0..30 {
+        assert_eq!(story.rightful(), ("Mine", true));
+        story.write(Agent, "Mine");
+    }
+}
