@@ -2,7 +2,8 @@
 
 use std::mem;
 
-use super::entry::{Answer, Author, Entry, Proof, Writer};
+use super::entry::{Answer, Author, Entry, Writer};
+use super::rule::Rightful;
 use super::time::Timestamp;
 
 /// How many unanswered writes of each kind a session may have.
@@ -14,9 +15,8 @@ const HISTORY_BYTES: usize = 32 * 1024;
 /// How many to keep, and of which entries. The second argument says if it is a candidate.
 type Quota = (usize, fn(&Entry, bool) -> bool);
 
-/// An entry stays if it is among the newest of any kind that it belongs to. Automatic writes never
-/// move the stamp, so the last few that did are all that the rule needs of the rest.
-const QUOTAS: [Quota; 11] = [
+/// An entry stays if it is among the newest of any kind that it belongs to.
+const QUOTAS: [Quota; 9] = [
     // Only `observe` lets these pass their limit.
     (2 * UNANSWERED_LIMIT, |it, is_candidate| {
         is_candidate && it.author() == Author::Automatic && it.writer != Writer::PutBack
@@ -33,10 +33,6 @@ const QUOTAS: [Quota; 11] = [
     (1, |it, _| it.landed().is_some() && it.replaces.is_some()),
     // Each of these may turn out to be a title, which gives the name back to the one before.
     (HISTORY, |it, _| landed(it, Author::Unproven)),
-    (1, |it, _| it.landed().is_some() && it.observed),
-    (1, |it, _| {
-        it.landed().is_some() && it.proof == Some(Proof::Renamed)
-    }),
     (1, |it, _| {
         it.landed().is_some() && (it.stamps || it.writer == Writer::Found)
     }),
@@ -46,6 +42,21 @@ const QUOTAS: [Quota; 11] = [
 
 fn landed(entry: &Entry, author: Author) -> bool {
     entry.landed().is_some() && entry.author() == author
+}
+
+/// The entries that the rule's result rests on: those in it, and those on either side of each
+/// recent change of control.
+pub(super) fn turning_points<'a>(steps: impl Iterator<Item = Rightful<'a>>) -> Vec<u64> {
+    let (mut turns, mut last) = (Vec::new(), Rightful::default());
+    for step in steps {
+        if step.control() != last.control() {
+            turns.extend([last.entry, step.entry]);
+        }
+        last = step;
+    }
+    let recent = turns.into_iter().rev().take(2 * HISTORY);
+    let entries = recent.chain([last.entry, last.stamp, last.lost]).flatten();
+    entries.map(|entry| entry.id).collect()
 }
 
 /// Returns when the newest of the dropped entries began.

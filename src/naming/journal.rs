@@ -35,8 +35,12 @@ pub(crate) struct Journal {
 impl Journal {
     /// The rule, folded over the entries that landed.
     pub(crate) fn rightful(&self) -> Rightful<'_> {
+        Rightful::of(self.under_rule())
+    }
+
+    fn under_rule(&self) -> impl Iterator<Item = &Entry> + Clone {
         let entries = &self.entries[self.start_of_rule().unwrap_or(0)..];
-        Rightful::of(entries.iter().filter(|it| self.has_landed(it)))
+        entries.iter().filter(|it| self.has_landed(it))
     }
 
     /// Nothing before a person's write bears on the rule. Where no entry can protect a name,
@@ -189,11 +193,9 @@ impl Journal {
     }
 
     pub(super) fn drop_old_entries(&mut self) {
-        let rightful = self.rightful();
-        let needed = [rightful.entry, rightful.stamp, rightful.lost];
-        let doubles = self.candidates().map(|it| it.double(self.current()));
-        let needed = needed.into_iter().chain(doubles).flatten();
-        let needed: Vec<u64> = needed.map(|entry| entry.id).collect();
+        let doubles = self.candidates().filter_map(|it| it.double(self.current()));
+        let mut needed = history::turning_points(Rightful::steps(self.under_rule()));
+        needed.extend(doubles.map(|entry| entry.id));
         let candidates: Vec<u64> = self.candidates().map(|entry| entry.id).collect();
         let dropped = history::shorten(&mut self.entries, &needed, &candidates);
         self.dropped_until = self.dropped_until.max(dropped);

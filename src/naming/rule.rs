@@ -22,13 +22,27 @@ pub(crate) struct Rightful<'a> {
 impl<'a> Rightful<'a> {
     /// Folds the rule over entries that landed, in their order of arrival.
     pub(super) fn of(landed: impl Iterator<Item = &'a Entry> + Clone) -> Self {
-        let is_named = |entry: &Entry| landed.clone().any(|it| it.replaces == Some(entry.id));
-        landed.clone().fold(Self::default(), |state, entry| {
+        Self::steps(landed).last().unwrap_or_default()
+    }
+
+    /// The result after each entry.
+    pub(super) fn steps(
+        landed: impl Iterator<Item = &'a Entry> + Clone,
+    ) -> impl Iterator<Item = Self> {
+        landed.clone().scan(Self::default(), move |state, entry| {
+            let is_named = || landed.clone().any(|it| it.replaces == Some(entry.id));
             // A title that an authorization names was a person's to give up.
             let is_persons =
-                entry.author() != Author::Automatic || (entry.proof.is_some() && is_named(entry));
-            state.then(entry, is_persons)
+                entry.author() != Author::Automatic || (entry.proof.is_some() && is_named());
+            *state = state.then(entry, is_persons);
+            Some(*state)
         })
+    }
+
+    /// All that the rule goes by, apart from the name itself.
+    pub(super) fn control(&self) -> impl PartialEq {
+        let ids = [self.stamp, self.lost].map(|it| it.map(|entry| entry.id));
+        (ids, self.is_certain, self.entry.map(Entry::author))
     }
 
     /// The first line that fits decides.

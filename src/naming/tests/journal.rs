@@ -1,10 +1,8 @@
 use std::time::Duration;
 
-use super::{BROWSER, START, Story, row};
-use crate::naming::Writer::{Agent, AutoTitle, Found, Person, PutBack};
-use crate::naming::{
-    Allowed, Answer, Author, Entry, Finding, Journal, Proof, Refusal, Replacing, Rightful,
-};
+use super::{BROWSER, Story, row};
+use crate::naming::Writer::{Agent, Person, PutBack};
+use crate::naming::{Allowed, Finding, Proof, Refusal, Replacing};
 
 #[test]
 fn a_protected_name_yields_only_to_its_pair_or_its_marker() {
@@ -220,79 +218,4 @@ fn a_new_row_protects_nothing_and_keeps_the_history() {
         (story.journal.entries.len(), story.journal.revision),
         (1, 1)
     );
-}
-
-#[test]
-fn dropping_old_entries_changes_no_verdict() {
-    for seed in 0..300 {
-        let mut dice = fastrand::Rng::with_seed(seed);
-        let (mut story, mut all, mut slow) = (Story::new(), Vec::new(), Vec::new());
-        let agents = dice.u8(3..40);
-        for step in 0..120 {
-            let name = dice.choice(["A", "B", "C", "D", ""]).unwrap();
-            let mut entry = Entry::new(Agent, name);
-            match dice.u8(..agents) {
-                0 => entry.writer = Person,
-                1 if !name.is_empty() => entry.writer = BROWSER,
-                2 if !name.is_empty() => {
-                    entry.replaces = story.journal.rightful().stamp.map(|it| it.id)
-                }
-                _ => {}
-            }
-            slow.push(story.admit(entry));
-            all.extend(slow.last().cloned());
-            while slow.len() > 5 || (!slow.is_empty() && dice.u8(..4) > 0) {
-                let id = story.acknowledge(slow.remove(dice.usize(..slow.len())));
-                let landed = all.iter_mut().find(|it| it.id == id).unwrap();
-                landed.answer = Answer::Landed(story.now);
-            }
-
-            let mut whole = story.clone();
-            whole.journal.entries = all.clone();
-            assert_eq!(
-                story.rightful(),
-                whole.rightful(),
-                "seed {seed}, step {step}"
-            );
-            assert!(story.journal.entries.len() <= 50, "seed {seed}");
-        }
-    }
-}
-
-#[test]
-fn the_entries_that_the_rule_skips_would_change_nothing() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..20_000 {
-        let writers = [Agent, AutoTitle, PutBack, BROWSER, Found, Person];
-        let writers = &writers[..random.usize(1..=writers.len())];
-        let mut journal = Journal::default();
-        for id in 0..random.u64(..8) {
-            let writer = *random.choice(writers).unwrap();
-            let mut entry = Entry::new(writer, random.choice(["", "A", "B"]).unwrap());
-            (entry.id, entry.observed) = (id, random.u8(..8) == 0);
-            entry.replaces = (random.u8(..8) == 0).then(|| random.u64(..=id).wrapping_sub(1));
-            if entry.author() == Author::Unproven {
-                entry.proof = [None, Some(Proof::Title), Some(Proof::Typed)][random.usize(..3)];
-            }
-            if random.u8(..4) > 0 {
-                entry.answer = Answer::Landed(START);
-            }
-            journal.entries.push(entry);
-        }
-        let [short, whole] = [journal.rightful(), Rightful::of(journal.landed())];
-        assert_eq!(format!("{short:?}"), format!("{whole:?}"), "{journal:?}");
-    }
-}
-
-#[test]
-fn a_found_name_stays_after_a_late_write_when_the_write_between_them_grows_old() {
-    let mut story = Story::new();
-    let late = story.send(Person, "Late");
-    story.write(Agent, "Between");
-    story.read("Mine");
-    story.acknowledge(late);
-    for _ in 0..30 {
-        assert_eq!(story.rightful(), ("Mine", true));
-        story.write(Agent, "Mine");
-    }
 }

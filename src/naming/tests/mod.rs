@@ -1,6 +1,7 @@
 //! Journals, told as stories.
 
 mod copies;
+mod history;
 mod journal;
 #[cfg(feature = "cli")]
 mod lost;
