@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::entry::{Answer, Author, Entry, Writer};
+use super::entry::{Answer, Author, Entry, Proof, Writer};
 use super::rule::Rightful;
 use super::time::Timestamp;
 
@@ -16,7 +16,7 @@ const HISTORY_BYTES: usize = 32 * 1024;
 type Quota = (usize, fn(&Entry, bool) -> bool);
 
 /// An entry stays if it is among the newest of any kind that it belongs to.
-const QUOTAS: [Quota; 9] = [
+const QUOTAS: [Quota; 10] = [
     // Only `observe` lets these pass their limit.
     (2 * UNANSWERED_LIMIT, |it, is_candidate| {
         is_candidate && it.author() == Author::Automatic && it.writer != Writer::PutBack
@@ -31,6 +31,9 @@ const QUOTAS: [Quota; 9] = [
     (1, |it, _| landed(it, Author::Person)),
     (1, |it, _| landed(it, Author::Person) && !it.name.is_empty()),
     (1, |it, _| it.landed().is_some() && it.replaces.is_some()),
+    (1, |it, _| {
+        it.landed().is_some() && it.proof == Some(Proof::Renamed)
+    }),
     // Each of these may turn out to be a title, which gives the name back to the one before.
     (HISTORY, |it, _| landed(it, Author::Unproven)),
     (1, |it, _| {
@@ -48,15 +51,20 @@ fn landed(entry: &Entry, author: Author) -> bool {
 /// recent change of control.
 pub(super) fn turning_points<'a>(steps: impl Iterator<Item = Rightful<'a>>) -> Vec<u64> {
     let (mut turns, mut last) = (Vec::new(), Rightful::default());
+    // Without the name that it replaced, an entry could pass for a repeat of an older one.
+    let mut replaced = None;
     for step in steps {
         if step.control() != last.control() {
-            turns.extend([last.entry, step.entry]);
+            turns.push([replaced, last.entry, step.entry]);
+        }
+        if step.name() != last.name() {
+            replaced = last.entry;
         }
         last = step;
     }
-    let recent = turns.into_iter().rev().take(2 * HISTORY);
-    let entries = recent.chain([last.entry, last.stamp, last.lost]).flatten();
-    entries.map(|entry| entry.id).collect()
+    let recent = turns.into_iter().rev().take(HISTORY).flatten();
+    let entries = recent.chain([replaced, last.entry, last.stamp, last.lost]);
+    entries.flatten().map(|entry| entry.id).collect()
 }
 
 /// Returns when the newest of the dropped entries began.

@@ -23,6 +23,7 @@ impl Journal {
             journal.audited = journal.audited.max(other.audited);
             journal.follow_voided_entries();
             journal.add(added, Some(other), now);
+            journal.sort();
         });
     }
 

@@ -257,7 +257,8 @@ impl Inquiry {
             Outcome::Refused { kept, is_certain } => {
                 self.person_had_control |= is_certain;
                 for question in &mut self.questions {
-                    if kept.as_ref().is_none_or(|kept| *kept == question.name) {
+                    let is_outdated = question.over_protected.is_some_and(|since| at < since);
+                    if !is_outdated && kept.as_ref().is_none_or(|kept| *kept == question.name) {
                         question.told = question.told.max(Some(is_certain));
                     }
                 }

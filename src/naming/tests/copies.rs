@@ -254,3 +254,16 @@ fn a_title_displaces_a_found_name_only_if_its_read_came_after() {
     here.read("A title");
     assert_eq!(here.rightful(), ("A title", true));
 }
+
+#[test]
+fn an_answer_from_another_copy_puts_a_write_ahead_of_a_name_found_after_it() {
+    let mut store = Story::new();
+    store.write(Person, "Draft");
+    let write = store.send(Person, "Mine");
+    let mut held = store.clone();
+    held.acknowledge(write);
+    store.now = held.tick();
+    store.read("Typed later");
+    store.journal.merge(&held.journal, store.now);
+    assert_eq!(store.rightful(), ("Typed later", true));
+}

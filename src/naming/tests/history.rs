@@ -17,10 +17,9 @@ fn copy(story: &Story, whole: &mut Journal) {
     whole.record(&whole.entries[0].clone(), None, story.now);
 }
 
-fn verdict(journal: &Journal) -> (&str, bool, Option<&str>) {
-    let rightful = journal.rightful();
-    let lost = rightful.lost.map(|entry| &*entry.name);
-    (rightful.name(), rightful.is_protected(), lost)
+fn verdict(journal: &Journal) -> ([Option<&Entry>; 3], bool) {
+    let it = journal.rightful();
+    ([it.entry, it.stamp, it.lost], it.is_certain)
 }
 
 #[test]
@@ -37,7 +36,7 @@ fn dropping_old_entries_changes_no_verdict() {
             match dice.u8(..agents) {
                 0 => entry.writer = Person,
                 1 if !name.is_empty() => entry.writer = BROWSER,
-                2 => (entry.name, entry.replaces) = ("Asked".into(), stamp),
+                2 => (entry.name, entry.replaces) = (format!("Asked {name}").into(), stamp),
                 3 => {
                     story.read(&format!("Found {step}"));
                     let found = story.journal.questions().first().map(|it| it.id);

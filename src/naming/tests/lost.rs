@@ -75,6 +75,18 @@ fn a_name_that_was_asked_for_while_observing_is_protected_and_nothing_is_lost() 
 }
 
 #[test]
+fn a_name_that_was_asked_for_outlasts_any_number_of_losses() {
+    let mut story = named();
+    let asked = story.observed("Asked");
+    story.journal.prove(asked, Proof::Renamed);
+    for _ in 0..30 {
+        story.observed("Stale");
+        assert_eq!(story.lost(), Some("Asked"));
+        story.write(Agent, "Asked");
+    }
+}
+
+#[test]
 fn a_second_found_name_leaves_it_lost_unless_that_was_asked_for() {
     for (proof, lost) in [(Proof::Overwrote, Some("Mine")), (Proof::Renamed, None)] {
         let mut story = named();

@@ -220,6 +220,11 @@ fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
             Overwrote,
         ),
         (vec![said("Hi"), asked()], vec![ran("Stale")], Overwrote),
+        (
+            vec![asked(), refused("Stale", true)],
+            vec![ran("Stale")],
+            Overwrote,
+        ),
         (vec![said("Hi")], vec![asked(), ran("Stale")], Asked),
     ] {
         let mut story = Story::new();
