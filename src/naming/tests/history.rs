@@ -5,6 +5,43 @@ use crate::naming::Proof::{Asked, Overwrote, Renamed, Title, Typed};
 use crate::naming::Writer::{Agent, AutoTitle, Found, Person, PutBack};
 use crate::naming::{Answer, Author, Entry, Journal, Rightful};
 
+#[test]
+fn dropping_old_entries_changes_no_verdict() {
+    for seed in 0..300 {
+        let mut dice = fastrand::Rng::with_seed(seed);
+        let (mut story, mut all, mut slow) = (Story::new(), Vec::new(), Vec::new());
+        let agents = dice.u8(3..40);
+        for step in 0..120 {
+            let name = dice.choice(["A", "B", "C", "D", ""]).unwrap();
+            let mut entry = Entry::new(Agent, name);
+            match dice.u8(..agents) {
+                0 => entry.writer = Person,
+                1 if !name.is_empty() => entry.writer = BROWSER,
+                2 if !name.is_empty() => {
+                    entry.replaces = story.journal.rightful().stamp.map(|it| it.id)
+                }
+                _ => {}
+            }
+            slow.push(story.admit(entry));
+            all.extend(slow.last().cloned());
+            while slow.len() > 5 || (!slow.is_empty() && dice.u8(..4) > 0) {
+                let id = story.acknowledge(slow.remove(dice.usize(..slow.len())));
+                let landed = all.iter_mut().find(|it| it.id == id).unwrap();
+                landed.answer = Answer::Landed(story.now);
+            }
+
+            let mut whole = story.clone();
+            whole.journal.entries = all.clone();
+            assert_eq!(
+                story.rightful(),
+                whole.rightful(),
+                "seed {seed}, step {step}"
+            );
+            assert!(story.journal.entries.len() <= 50, "seed {seed}");
+        }
+    }
+}
+
 /// Brings a journal that drops nothing up to date.
 fn copy(story: &Story, whole: &mut Journal) {
     for entry in &story.journal.entries {
@@ -23,7 +60,7 @@ fn verdict(journal: &Journal) -> ([Option<&Entry>; 3], bool) {
 }
 
 #[test]
-fn dropping_old_entries_changes_no_verdict() {
+fn found_and_observed_names_keep_their_verdict_as_old_entries_are_dropped() {
     for seed in 0..400 {
         let mut dice = fastrand::Rng::with_seed(seed);
         let (mut story, mut whole, mut slow) = (Story::new(), Journal::default(), Vec::new());
@@ -60,6 +97,7 @@ fn dropping_old_entries_changes_no_verdict() {
 
             let [short, whole] = [&story.journal, &whole].map(verdict);
             assert_eq!(short, whole, "seed {seed}, step {step}");
+            // Each found name also keeps the write before it.
             assert!(story.journal.entries.len() <= 60, "seed {seed}");
         }
     }
