@@ -110,13 +110,18 @@ impl Question {
         }
     }
 
+    /// Whether the protected name that the entry displaces had been set by then.
+    fn is_over_person(&self, at: Timestamp) -> bool {
+        self.over_protected.is_some_and(|since| at >= since)
+    }
+
     fn hear_message(&mut self, texts: &[String], is_cut: bool, at: Timestamp, is_first: bool) {
         let is_title = || texts.iter().any(|text| is_title_of(&self.name, text));
         let Writer::Browser { full_length } = self.writer else {
             self.is_title = self.is_title || is_title();
             // A found name has no time of its own, so the agent's call in the transcript gives one.
             let is_before = self.writer == Writer::Found || at <= self.began + CLOCK_SKEW;
-            if is_before && self.over_protected.is_some_and(|since| at >= since) {
+            if is_before && self.is_over_person(at) {
                 let name = self.name.to_lowercase();
                 self.is_mentioned |= texts.iter().any(|it| it.to_lowercase().contains(&name));
             }
@@ -139,11 +144,10 @@ impl Question {
     }
 
     fn hear_rename(&mut self, call: &Call, at: Timestamp) {
-        let is_over_person = |at| self.over_protected.is_some_and(|since| at >= since);
-        let overwrote = !self.is_mentioned && is_over_person(at);
+        let overwrote = !self.is_mentioned && self.is_over_person(at);
         // If a person has renamed it since, the name is no longer the agent's own.
-        let is_repeat =
-            self.renamed.is_some() && is_over_person(at) == is_over_person(self.last_rename);
+        let is_repeat = self.renamed.is_some()
+            && self.is_over_person(at) == self.is_over_person(self.last_rename);
         self.last_rename = at;
         self.renamed = match self.renamed {
             // A rename that came after the name was found says nothing of it.
