@@ -1,36 +1,35 @@
 //! The redb file. Other processes may read and write it too, which is how the subcommands work
 //! beside a gateway.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use redb::{ConcurrencyMode, Database, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::backends::FileBackend;
+use redb::{ReadableTable, TableDefinition};
 
+use super::handle::{Handle, builder};
 use super::sessions::SESSIONS;
 use crate::store::Error;
 
 const META: TableDefinition<&str, u32> = TableDefinition::new("meta");
 const FORMAT: u32 = 1;
 
-/// The operating system caches the file too, so a larger cache buys little.
-const CACHE_BYTES: usize = 16 << 20;
-
 /// A file whose format has been checked.
-#[derive(Debug)]
 pub(super) struct DatabaseFile {
     path: PathBuf,
     /// `None` after a failure: redb refuses all work until it is opened again.
-    handle: Mutex<Option<Arc<Database>>>,
+    handle: Mutex<Option<Arc<Handle>>>,
     damage: OnceLock<String>,
 }
 
 impl DatabaseFile {
-    pub(super) fn create(path: &Path) -> Result<(), redb::Error> {
-        let database = builder().create(path)?;
+    pub(super) fn create(empty: File) -> Result<(), redb::Error> {
+        let database = builder().create_with_backend(FileBackend::new(empty))?;
         let transaction = database.begin_write()?;
         transaction.open_table(META)?.insert("format", FORMAT)?;
         transaction.open_table(SESSIONS)?;
@@ -56,17 +55,21 @@ impl DatabaseFile {
         Ok(file)
     }
 
-    /// Checks the checksum of every page, which an ordinary read takes on trust.
+    /// Checks that a gateway could use the file: that it may be written, and that every page has
+    /// the right checksum, which an ordinary read takes on trust.
     pub(super) fn verify(&self) -> Result<(), Error> {
         let mut builder = builder();
         builder.set_check_integrity_on_open(true);
-        self.with(|_| Ok(builder.open_read_only(&self.path)?.close()?))
+        self.with(|handle| {
+            handle.writable()?;
+            Ok(builder.open_read_only(&self.path)?.close()?)
+        })
     }
 
     /// Runs a call, unless the file is known to be damaged: writing to it could spread that.
     pub(super) fn with<T>(
         &self,
-        call: impl FnOnce(&Database) -> Result<T, redb::Error>,
+        call: impl FnOnce(&Handle) -> Result<T, redb::Error>,
     ) -> Result<T, Error> {
         if let Some(damage) = self.damage() {
             return Err(damage);
@@ -92,11 +95,11 @@ impl DatabaseFile {
         self.damage.get().map(|cause| self.damaged(cause))
     }
 
-    fn database(&self) -> Result<Arc<Database>, redb::Error> {
+    fn database(&self) -> Result<Arc<Handle>, redb::Error> {
         let mut handle = self.handle.lock();
         let database = match handle.take() {
             Some(database) => database,
-            None => Arc::new(builder().open(&self.path)?),
+            None => Arc::new(Handle::open(&self.path)?),
         };
         Ok(handle.insert(database).clone())
     }
@@ -114,6 +117,12 @@ impl DatabaseFile {
     }
 }
 
+impl fmt::Debug for DatabaseFile {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("DatabaseFile").field(&self.path).finish()
+    }
+}
+
 /// Anything else, such as a full disk, may end by itself.
 fn is_damage(error: &redb::Error) -> bool {
     match error {
@@ -124,12 +133,4 @@ fn is_damage(error: &redb::Error) -> bool {
         ),
         _ => false,
     }
-}
-
-fn builder() -> redb::Builder {
-    let mut builder = Database::builder();
-    builder
-        .set_concurrency_mode(ConcurrencyMode::MultiWriter)
-        .set_cache_size(CACHE_BYTES);
-    builder
 }

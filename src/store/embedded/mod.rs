@@ -2,6 +2,7 @@
 
 mod database;
 mod directory;
+mod handle;
 mod sessions;
 mod writer;
 
@@ -32,21 +33,27 @@ impl Embedded {
     ///
     /// Fails while another gateway has the directory, and if the file is damaged.
     pub fn open(directory: &Path) -> Result<Self, Error> {
+        Self::create(directory)?;
         let lock = directory::claim(directory)?;
-        if !Self::exists(directory) {
-            directory::create_file(directory, DatabaseFile::create)?;
-        }
         let file = DatabaseFile::open(directory::find_file(directory)?)?;
         file.verify()?;
         Self::start(file, Some(lock))
     }
 
+    /// Creates an empty store, unless the directory has one. Blocks on the disk.
+    pub(crate) fn create(directory: &Path) -> Result<(), Error> {
+        directory::create(directory, DatabaseFile::create)
+    }
+
     /// Whether the directory may hold a store. If that cannot be told, [`Self::attach`] says why.
+    #[cfg(feature = "cli")]
     pub(crate) fn exists(directory: &Path) -> bool {
         !matches!(directory::has_file(directory), Ok(false))
     }
 
     /// Opens a store that exists, whether or not a gateway is running on it. Blocks on the disk.
+    ///
+    /// If this user may only read the file, the store refuses every write.
     pub fn attach(directory: &Path) -> Result<Self, Error> {
         Self::start(DatabaseFile::open(directory::find_file(directory)?)?, None)
     }
@@ -67,7 +74,7 @@ impl Embedded {
         })
     }
 
-    /// Takes no write lock, so a command that is suspended halfway holds up no gateway.
+    /// Takes no write lock, so a slow reader holds up no gateway.
     async fn read<T: Send + 'static>(
         &self,
         call: impl FnOnce(&Reading) -> Result<T, redb::StorageError> + Send + 'static,

@@ -3,11 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use redb::{
-    Database, ReadOnlyTable, ReadableDatabase, ReadableTable, StorageError, Table, TableDefinition,
-    WriteTransaction,
-};
+use redb::{ReadOnlyTable, ReadableTable, StorageError, Table, TableDefinition, WriteTransaction};
 
+use super::handle::Handle;
 use crate::store::{Change, Snapshot};
 
 /// When it expires in Unix milliseconds, a number that only version 0.1 reads, and its bytes.
@@ -75,7 +73,7 @@ impl<T: ReadableTable<&'static str, Row>> Sessions<T> {
 }
 
 impl Reading {
-    pub(super) fn begin(database: &Database) -> Result<Self, redb::Error> {
+    pub(super) fn begin(database: &Handle) -> Result<Self, redb::Error> {
         Ok(Self::new(database.begin_read()?.open_table(SESSIONS)?))
     }
 }

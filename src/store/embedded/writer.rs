@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{iter, mem, thread};
 
-use redb::{Database, StorageError};
+use redb::StorageError;
 use tokio::sync::{mpsc, oneshot};
 
 use super::database::DatabaseFile;
+use super::handle::Handle;
 use super::sessions::Writing;
 use crate::store::{Change, Error, Snapshot};
 
@@ -84,7 +85,7 @@ fn serve(file: &DatabaseFile, mut queue: mpsc::Receiver<Job>, mut sweep: Option<
 }
 
 fn transact(
-    database: &Database,
+    database: &Handle,
     jobs: &[Job],
     sweep: Option<&mut Sweep>,
 ) -> Result<Vec<Option<Snapshot>>, redb::Error> {
