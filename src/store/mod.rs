@@ -34,6 +34,12 @@ pub trait Store: Send + Sync + 'static {
     /// answer is then the change's own bytes.
     async fn replace(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error>;
 
+    /// Like [`replace`](Self::replace), for a change that erases data. A store that is full
+    /// should take it all the same, because that is how an operator makes room.
+    async fn shrink(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error> {
+        self.replace(session, change).await
+    }
+
     /// Streams each session id with its bytes, in no order and possibly more than once.
     ///
     /// An error stands for a part of the store that could not be read; the rest still follows.

@@ -18,6 +18,7 @@ pub(crate) async fn keeps_the_contract(store: &dyn Store) {
     a_change_needs_the_start_that_it_expects(store).await;
     a_repeated_change_is_shown_its_own_bytes(store).await;
     empty_bytes_erase_the_session(store).await;
+    shrinking_is_a_change_like_any_other(store).await;
     bytes_expire_when_asked_to(store).await;
     the_clock_runs_on(store).await;
     any_bytes_and_any_id_come_back_unchanged(store).await;
@@ -96,6 +97,17 @@ async fn empty_bytes_erase_the_session(store: &dyn Store) {
         assert_eq!(load(store, "erased").await, "");
     }
     assert!(!scan(store).await.contains_key("erased"));
+}
+
+async fn shrinking_is_a_change_like_any_other(store: &dyn Store) {
+    put(store, "shrunk", "first").await;
+    let instead = store.shrink("shrunk", change("x", "y")).await.unwrap();
+    assert_eq!(instead.unwrap().bytes, "first");
+    for (start, bytes) in [("first", "y"), ("y", "")] {
+        let instead = store.shrink("shrunk", change(start, bytes)).await;
+        assert_eq!(instead.unwrap(), None);
+        assert_eq!(load(store, "shrunk").await, bytes);
+    }
 }
 
 async fn bytes_expire_when_asked_to(store: &dyn Store) {

@@ -273,9 +273,9 @@ async fn a_cluster_node_under_a_plain_url_says_which_url_to_use() {
     for n in 0..30 {
         errors.extend(store.load(&format!("s{n}")).await.err());
     }
-    assert!(
-        errors[0].to_string().contains("redis+cluster://"),
-        "{}",
-        errors[0]
-    );
+    // A scan of this node alone would pass for the whole store.
+    let scanned = store.scan().next().await.unwrap().unwrap_err();
+    for error in [&errors[0], &scanned] {
+        assert!(error.to_string().contains("redis+cluster://"), "{error}");
+    }
 }

@@ -87,9 +87,8 @@ async fn redis(url: &RedisUrl) -> Vec<Finding> {
         Ok(primaries) => primaries,
         Err(error) => return unusable(url, error),
     };
-    let expects_cluster = url.to_string().contains("+cluster://");
     let examine = |(server, health): (String, Result<Health, _>)| match health {
-        Ok(health) => match unfit(&server, &health, expects_cluster) {
+        Ok(health) => match unfit(&server, &health) {
             Some(failure) => vec![failure],
             None => vec![persistence(&server, &health), eviction(&server, &health)],
         },
@@ -98,7 +97,7 @@ async fn redis(url: &RedisUrl) -> Vec<Finding> {
     primaries.into_iter().flat_map(examine).collect()
 }
 
-fn unfit(server: &str, Health { info, .. }: &Health, expects_cluster: bool) -> Option<Finding> {
+fn unfit(server: &str, Health { info, .. }: &Health) -> Option<Finding> {
     let version: String = info.get("redis_version").unwrap_or_default();
     let mut numbers = version.split('.').map_while(|number| number.parse().ok());
     let number = numbers.next().zip(numbers.next());
@@ -106,9 +105,6 @@ fn unfit(server: &str, Health { info, .. }: &Health, expects_cluster: bool) -> O
     if number.is_some_and(|number| number < OLDEST_REDIS) {
         let remedy = "Use Redis 6.2 or later, or Valkey.";
         Some(is(&format!("Redis {version}"), remedy))
-    } else if info.get("cluster_enabled") == Some(true) && !expects_cluster {
-        let remedy = "Start the URL with redis+cluster://.";
-        Some(is("a node of a cluster", remedy))
     } else if info.get("role").is_some_and(|it: String| it != "master") {
         let remedy = "Name the primary, or use a redis+sentinel:// URL.";
         Some(is("a replica", remedy))

@@ -20,6 +20,9 @@ use crate::store::Error;
 /// How long a server may take to accept a connection, or to answer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+pub(super) const NEEDS_CLUSTER_URL: &str =
+    "the server is part of a cluster: name it with redis+cluster://";
+
 #[derive(Clone)]
 pub(super) enum Connection {
     Node(MultiplexedConnection),
@@ -73,7 +76,7 @@ impl Dialer {
     pub(super) fn explain(&self, error: RedisError) -> Error {
         let text = error.to_string();
         if self.url.topology == Topology::Single && text.contains("Moved") {
-            return Error::new("the server is part of a cluster: name it with redis+cluster://");
+            return Error::new(NEEDS_CLUSTER_URL);
         }
         let explained = self.url.tls.as_ref().and_then(|tls| tls.explain(&text));
         explained.map_or(Error::new(error), Error::new)

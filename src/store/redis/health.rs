@@ -20,7 +20,7 @@ impl Redis {
     /// The address of each server that takes writes, with its settings.
     pub(crate) async fn primaries(&self) -> Result<Vec<(String, Result<Health, Error>)>, Error> {
         let explain = |error| self.links.dialer.explain(error);
-        let hosts = primaries(&self.links.dialer).await.map_err(explain)?;
+        let hosts = primaries(&self.links.dialer).await?;
         let ask = async |host: &Host| (host.to_string(), self.health(host).await.map_err(explain));
         Ok(join_all(hosts.iter().map(ask)).await)
     }

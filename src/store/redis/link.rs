@@ -13,9 +13,10 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::connection::{Connection, Dialer, Request};
+use super::connection::{Connection, Dialer, NEEDS_CLUSTER_URL, Request};
 use super::sentinel::Sentinels;
 use super::url::{Host, Topology};
+use crate::store::Error;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How often Sentinel is asked for the primary. What an old primary takes meanwhile is lost.
@@ -127,12 +128,19 @@ async fn keep(dialer: &Dialer, publish: &watch::Sender<Option<RedisResult<Live>>
 }
 
 /// Every server that takes writes.
-pub(super) async fn primaries(dialer: &Dialer) -> RedisResult<Vec<Host>> {
-    match Sentinels::of(dialer) {
-        Some(sentinels) => Ok(vec![sentinels.primary().await?]),
+pub(super) async fn primaries(dialer: &Dialer) -> Result<Vec<Host>, Error> {
+    let hosts = match Sentinels::of(dialer) {
+        Some(sentinels) => sentinels.primary().await.map(|primary| vec![primary]),
         None if dialer.url.topology == Topology::Cluster => dialer.shards().await,
-        None => Ok(dialer.url.hosts.clone()),
-    }
+        // A plain URL reaches all of a cluster that has one shard, and only a part of any other.
+        None => match dialer.shards().await {
+            Ok(shards) if shards.len() > 1 => return Err(Error::new(NEEDS_CLUSTER_URL)),
+            // A server that is in no cluster refuses the question, with an error code.
+            Err(error) if error.code().is_none() => Err(error),
+            _ => Ok(dialer.url.hosts.clone()),
+        },
+    };
+    hosts.map_err(|error| dialer.explain(error))
 }
 
 async fn dial(dialer: &Dialer) -> RedisResult<(Connection, Host)> {

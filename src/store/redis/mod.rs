@@ -1,6 +1,6 @@
 //! The store for any number of gateways: one key for each session, one round trip for each call.
 //!
-//! The script makes at most one write, so a server that is full or read-only changes nothing.
+//! A server that is full or read-only refuses the script's first write, so nothing is half done.
 
 mod connection;
 #[cfg(feature = "cli")]
@@ -59,6 +59,43 @@ impl Redis {
         let links = Links::new(Dialer::new(&url)?);
         Ok(Self { links })
     }
+
+    async fn compare_and_set(
+        &self,
+        session: &str,
+        change: Change<'_>,
+        when_full: WhenFull,
+    ) -> Result<Option<Snapshot>, Error> {
+        let key = [KEY_PREFIX, session].concat();
+        let last = change.expected.len() as isize - 1;
+        // Redis refuses an expiry of zero, and one that overflows its clock.
+        let millis = |time: Duration| time.as_millis().clamp(1, 1 << 60) as u64;
+        let request = |verb: &str, script: &str| {
+            let size = script.len() + key.len() + change.expected.len() + change.bytes.len();
+            let mut command = Cmd::with_capacity(9, size + 32);
+            command.arg((verb, script, 1, &key, change.expected, last, change.bytes));
+            command.arg(change.keep_for.map_or(0, millis));
+            command.arg((when_full == WhenFull::Write).then_some("even if full"));
+            Request::One(command)
+        };
+        let digest = REPLACE_DIGEST.get_hash();
+        let instead: Option<_> = match self.links.query(&request("EVALSHA", digest)).await {
+            // EVAL, unlike SCRIPT LOAD, goes to the very node that lacks the script.
+            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
+                self.links.query(&request("EVAL", REPLACE)).await
+            }
+            answer => answer,
+        }
+        .map_err(|error| self.links.dialer.explain(error))?;
+        Ok(instead.map(snapshot))
+    }
+}
+
+/// What becomes of a change while the server is at its `maxmemory`.
+#[derive(Clone, Copy, PartialEq)]
+enum WhenFull {
+    Refuse,
+    Write,
 }
 
 impl fmt::Debug for Redis {
@@ -81,27 +118,12 @@ impl Store for Redis {
     }
 
     async fn replace(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error> {
-        let key = [KEY_PREFIX, session].concat();
-        let last = change.expected.len() as isize - 1;
-        // Redis refuses an expiry of zero, and one that overflows its clock.
-        let millis = |time: Duration| time.as_millis().clamp(1, 1 << 60) as u64;
-        let request = |verb: &str, script: &str| {
-            let size = script.len() + key.len() + change.expected.len() + change.bytes.len();
-            let mut command = Cmd::with_capacity(8, size + 32);
-            command.arg((verb, script, 1, &key, change.expected, last, change.bytes));
-            command.arg(change.keep_for.map(millis));
-            Request::One(command)
-        };
-        let digest = REPLACE_DIGEST.get_hash();
-        let instead: Option<_> = match self.links.query(&request("EVALSHA", digest)).await {
-            // EVAL, unlike SCRIPT LOAD, goes to the very node that lacks the script.
-            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
-                self.links.query(&request("EVAL", REPLACE)).await
-            }
-            answer => answer,
-        }
-        .map_err(|error| self.links.dialer.explain(error))?;
-        Ok(instead.map(snapshot))
+        self.compare_and_set(session, change, WhenFull::Refuse)
+            .await
+    }
+
+    async fn shrink(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error> {
+        self.compare_and_set(session, change, WhenFull::Write).await
     }
 
     fn scan(&self) -> BoxStream<'_, Result<(String, Bytes), Error>> {

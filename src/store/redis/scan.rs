@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use redis::RedisResult;
+use redis::{Cmd, Pipeline, RedisResult};
 
 use super::KEY_PREFIX;
 use super::connection::Request;
 use super::link::{Links, primaries};
-use super::url::Host;
+use super::url::{Host, Topology};
 use crate::store::Error;
 
 const PAGE: usize = 1000;
@@ -17,7 +17,6 @@ type Page = Vec<(String, Bytes)>;
 
 pub(super) fn sessions(links: &Links) -> BoxStream<'_, Result<(String, Bytes), Error>> {
     stream::once(primaries(&links.dialer))
-        .map_err(|error| links.dialer.explain(error))
         .map_ok(move |hosts| stream::iter(hosts).flat_map(move |host| pages(links, host)))
         .try_flatten()
         .map_ok(|page| stream::iter(page).map(Ok))
@@ -52,10 +51,18 @@ async fn read(links: &Links, keys: Vec<Bytes>) -> RedisResult<Page> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    let names: Vec<&[u8]> = keys.iter().map(|key| &key[..]).collect();
-    let mut read = redis::cmd("MGET");
-    read.arg(names);
-    let values: Vec<Option<Bytes>> = links.query(&Request::One(read)).await?;
+    let names = keys.iter().map(|key| &key[..]);
+    let request = if links.dialer.url.topology == Topology::Cluster {
+        // The client splits this into one command for each slot.
+        Request::One(Cmd::mget(Vec::from_iter(names)))
+    } else {
+        // The server may be a cluster of one shard, which refuses an MGET across slots.
+        Request::Several(names.fold(Pipeline::new(), |mut reads, name| {
+            reads.get(name);
+            reads
+        }))
+    };
+    let values: Vec<Option<Bytes>> = links.query(&request).await?;
     let id = |key: &Bytes| String::from_utf8_lossy(&key[KEY_PREFIX.len()..]).into_owned();
     let sessions = keys.iter().map(id).zip(values);
     Ok(sessions

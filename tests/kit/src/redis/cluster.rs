@@ -1,5 +1,7 @@
 //! A cluster of three shards, each a primary and a replica.
 
+use std::ops::Range;
+
 use super::security::Security;
 use super::{Redis, host_list};
 use crate::eventually;
@@ -28,11 +30,9 @@ impl Cluster {
         let mut cluster = Self { shards: Vec::new() };
         for shard in 0..SHARDS {
             let primary = Redis::launch(security, config, &[]).await;
-            let slots = shard * SLOTS / SHARDS..(shard + 1) * SLOTS / SHARDS;
-            let slots: Vec<_> = slots.map(|slot| slot.to_string()).collect();
-            let mut command = vec!["CLUSTER", "ADDSLOTS"];
-            command.extend(slots.iter().map(String::as_str));
-            primary.run(&command).await;
+            primary
+                .take_slots(shard * SLOTS / SHARDS..(shard + 1) * SLOTS / SHARDS)
+                .await;
             primary
                 .run(&["CLUSTER", "SET-CONFIG-EPOCH", &(shard + 1).to_string()])
                 .await;
@@ -56,7 +56,9 @@ impl Cluster {
             })
             .await;
         }
-        cluster.wait_until_whole().await;
+        for node in cluster.nodes() {
+            node.wait_for_cluster().await;
+        }
         cluster
     }
 
@@ -91,15 +93,29 @@ impl Cluster {
         })
         .await;
     }
+}
 
-    async fn wait_until_whole(&self) {
-        for node in self.nodes() {
-            eventually("the cluster to come up", async || {
-                node.query::<String>(&["CLUSTER", "INFO"])
-                    .await
-                    .contains("cluster_state:ok")
-            })
-            .await;
-        }
+impl Redis {
+    /// A whole cluster in one server, as hosted services offer it.
+    pub async fn start_as_only_shard() -> Self {
+        let server = Self::launch(None, "cluster-enabled yes", &[]).await;
+        server.take_slots(0..SLOTS).await;
+        server.wait_for_cluster().await;
+        server
+    }
+
+    async fn take_slots(&self, slots: Range<usize>) {
+        let slots: Vec<_> = slots.map(|slot| slot.to_string()).collect();
+        let mut command = vec!["CLUSTER", "ADDSLOTS"];
+        command.extend(slots.iter().map(String::as_str));
+        self.run(&command).await;
+    }
+
+    async fn wait_for_cluster(&self) {
+        eventually("the cluster to come up", async || {
+            let info: String = self.query(&["CLUSTER", "INFO"]).await;
+            info.contains("cluster_state:ok")
+        })
+        .await;
     }
 }
