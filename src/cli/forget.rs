@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use super::pasted::{project_id, session_id};
 use super::progress::Progress;
-use super::sessions::{Sessions, Stored};
+use super::sessions::{Effect, Sessions, Stored};
 use super::settings::StoreSettings;
 use super::terminal::say;
 use crate::naming::{FormatError, Journal, Session, Timestamp};
@@ -35,7 +35,7 @@ pub(super) struct Forget {
     #[arg(long, requires = "project", group = "what")]
     all: bool,
 
-    /// Erase the unanswered writes too, so that one that lands late is no longer undone
+    /// Erase the unanswered writes too, so that no name is put back if one lands late
     #[arg(long)]
     doubts: bool,
 
@@ -111,17 +111,17 @@ async fn erase(
                 return Ok((None, None));
             }
             if journal.entries.iter().any(|it| it.known_name().is_some()) {
-                erased.push(format!("the record of project {}", journal.project));
+                erased.push(format!("the journal of project {}", journal.project));
             }
             *journal = journal.forget(now);
             had_unanswered |= unanswered_too && !std::mem::take(&mut journal.entries).is_empty();
         }
-        erased.extend(had_unanswered.then(|| "the doubts".to_owned()));
+        erased.extend(had_unanswered.then(|| "the unanswered writes".to_owned()));
         Ok(((!erased.is_empty()).then_some(session), Some(erased)))
     };
     let in_turn = async {
         loop {
-            match sessions.update(id, change).await? {
+            match sessions.update(id, Effect::Erases, change).await? {
                 Some(erased) => return Ok(erased),
                 None => sleep(POLL).await,
             }

@@ -45,11 +45,7 @@ impl List {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let sessions = Sessions::attach(self.settings.store.place())?;
         let progress = Progress::beside_output();
-        match self.write(&sessions, &progress).await {
-            // As in `nameguard list | head`.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            written => written?,
-        }
+        self.write(&sessions, &progress).await?;
         progress.finish("list")
     }
 

@@ -69,13 +69,13 @@ enum Command {
     /// Print the store as JSON Lines, for a backup or a move
     Dump(StoreSettings),
 
-    /// Merge a dump from stdin into the store, undoing nothing newer
+    /// Merge a dump from stdin into the store, which keeps whatever it has that is newer
     Load(StoreSettings),
 
-    /// Erase what is stored for a session or a project, history included
+    /// Erase the journal of a session, or those of a project
     ///
-    /// The name in Agenta stays. The gateway then judges it by the transcript, as it does any name
-    /// that it did not see written.
+    /// The name in Agenta stays, and the gateway stores it again when it next meets the session. To
+    /// be rid of the name for good, delete the session in Agenta first.
     Forget(Forget),
 
     /// Print SQL that hands the protected names over to Agenta's own guard
@@ -113,8 +113,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         match command {
             Command::Serve(settings) => return Ok(serve::run(settings).await),
             Command::Check(check) => check.run().await?,
-            Command::Inspect(inspect) => inspect.run().await?,
-            Command::List(list) => list.run().await?,
+            Command::Inspect(inspect) => inspect.run().await.or_else(unless_reader_left)?,
+            Command::List(list) => list.run().await.or_else(unless_reader_left)?,
             Command::Restore(restore) => restore.run().await?,
             Command::Audit(audit) => audit.run().await?,
             Command::Dump(settings) => dump::dump(settings).await?,
@@ -122,7 +122,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Forget(forget) => forget.run().await?,
             Command::Export(settings) => export::run(settings).await?,
             Command::Healthcheck(healthcheck) => healthcheck.run().await?,
-            Command::Completions { shell } => print_completions(shell)?,
+            Command::Completions { shell } => {
+                print_completions(shell).or_else(unless_reader_left)?
+            }
         }
         Ok(ExitCode::SUCCESS)
     });
@@ -131,9 +133,18 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     outcome
 }
 
-fn print_completions(shell: Shell) -> io::Result<()> {
+/// A command that only shows something has not failed when its reader has seen enough, as in
+/// `nameguard list | head`. For any other command, a closed pipe means that work was left undone.
+fn unless_reader_left(error: anyhow::Error) -> anyhow::Result<()> {
+    match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::BrokenPipe) => Ok(()),
+        _ => Err(error),
+    }
+}
+
+fn print_completions(shell: Shell) -> anyhow::Result<()> {
     // The generator panics if its writer fails, as a closed pipe does.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "nameguard", &mut script);
-    io::stdout().write_all(&script)
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -1,18 +1,32 @@
 //! What a command that goes through many sessions says on stderr.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::ensure;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::terminal::Escaped;
+use super::terminal::{Escaped, stderr_is_stdout};
 
 pub(super) struct Progress {
     spinner: ProgressBar,
     /// The sessions and whole servers that had to be left out.
     gaps: Cell<u64>,
+    postscript: Option<Postscript>,
+}
+
+/// Messages that end up in the file that the command prints. They are kept until that is complete,
+/// and then follow it as comments.
+struct Postscript {
+    comment: &'static str,
+    text: RefCell<String>,
+}
+
+impl Drop for Postscript {
+    fn drop(&mut self) {
+        write_to_stderr(self.text.get_mut());
+    }
 }
 
 impl Progress {
@@ -31,9 +45,21 @@ impl Progress {
         }
     }
 
+    /// For a command that prints a file for a program to read, in which `comment` starts a comment.
+    pub(super) fn beside_file(comment: &'static str) -> Self {
+        let text = RefCell::default();
+        Self {
+            postscript: stderr_is_stdout().then(|| Postscript { comment, text }),
+            ..Self::beside_output()
+        }
+    }
+
     fn of(spinner: ProgressBar) -> Self {
-        let gaps = Cell::default();
-        Self { spinner, gaps }
+        Self {
+            spinner,
+            gaps: Cell::default(),
+            postscript: None,
+        }
     }
 
     pub(super) fn sessions(&self) -> HumanCount {
@@ -57,8 +83,10 @@ impl Progress {
 
     pub(super) fn tell(&self, line: impl Display) {
         let line = format!("{}\n", Escaped(&line.to_string()));
-        // The exit status still tells of a gap if stderr is closed.
-        let _ = self.aside(|| io::stderr().write_all(line.as_bytes()));
+        match &self.postscript {
+            Some(Postscript { comment, text }) => text.borrow_mut().extend([*comment, &line]),
+            None => self.aside(|| write_to_stderr(&line)),
+        }
     }
 
     /// Clears the spinner while something else is written.
@@ -74,4 +102,9 @@ impl Progress {
         );
         Ok(())
     }
+}
+
+fn write_to_stderr(text: &str) {
+    // The exit status still tells of a gap if stderr is closed.
+    let _ = io::stderr().write_all(text.as_bytes());
 }

@@ -28,6 +28,14 @@ pub(super) struct Stored {
     pub(super) session: Session,
 }
 
+/// What a change does to the room that a session takes.
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Adds,
+    /// A store that is full takes it too.
+    Erases,
+}
+
 impl<'a> Sessions<'a> {
     pub(super) fn attach(place: Place<'a>) -> anyhow::Result<Self> {
         let store = place.attach()?;
@@ -73,6 +81,7 @@ impl<'a> Sessions<'a> {
     pub(super) async fn update<T>(
         &self,
         id: &str,
+        effect: Effect,
         change: impl Fn(Result<Session, FormatError>, Timestamp) -> anyhow::Result<(Option<Session>, T)>,
     ) -> anyhow::Result<T> {
         let mut found = self.load(id).await?;
@@ -88,7 +97,10 @@ impl<'a> Sessions<'a> {
                 bytes: &bytes,
                 keep_for,
             };
-            let instead = self.store.replace(id, change).await;
+            let instead = match effect {
+                Effect::Adds => self.store.replace(id, change).await,
+                Effect::Erases => self.store.shrink(id, change).await,
+            };
             match instead.with_context(|| format!("cannot write to {}", self.place))? {
                 Some(instead) if instead.bytes != bytes => found = instead,
                 _ => return Ok(outcome),

@@ -1,8 +1,11 @@
-//! Keeps other people's text from steering a terminal.
+//! Output. Other people's text in it is kept from steering a terminal.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 
 use serde::Serialize;
 
@@ -34,6 +37,17 @@ fn escape(text: &str, spell: impl Fn(char) -> String) -> Cow<'_, str> {
 /// Writes a line to stdout.
 pub(super) fn say(line: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{}", Escaped(line))
+}
+
+/// Whether both go to one place, as they do at a terminal, under `docker exec -t` and with `2>&1`.
+pub(super) fn stderr_is_stdout() -> bool {
+    let identity = |stream: BorrowedFd<'_>| {
+        let file = File::from(stream.try_clone_to_owned().ok()?)
+            .metadata()
+            .ok()?;
+        Some((file.dev(), file.ino()))
+    };
+    identity(io::stdout().as_fd()) == identity(io::stderr().as_fd())
 }
 
 pub(super) fn quoted(name: &str) -> String {

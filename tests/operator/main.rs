@@ -5,6 +5,8 @@ mod audit;
 mod backup;
 mod check;
 mod export;
+#[cfg(target_os = "linux")]
+mod files;
 mod format1;
 mod logs;
 mod monitoring;

@@ -231,7 +231,7 @@ async fn forget_erases_unanswered_writes_when_told_to() {
         .run(&["forget", "s1", "--doubts"])
         .await
         .exits(0)
-        .says("erased the doubts");
+        .says("erased the unanswered writes");
     assert_is_erased(&redis, "s1").await;
 }
 

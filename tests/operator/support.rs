@@ -44,7 +44,7 @@ pub(crate) async fn run(command: &mut Command) -> Ran {
     feed(command, "").await
 }
 
-pub(crate) async fn feed(command: &mut Command, input: &str) -> Ran {
+pub(crate) async fn feed(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
     let mut child = spawn(
         command
             .stdin(Stdio::piped())
@@ -53,7 +53,7 @@ pub(crate) async fn feed(command: &mut Command, input: &str) -> Ran {
     );
     let mut stdin = child.stdin.take().unwrap();
     // A program that fails may leave its input unread.
-    let write = async move { stdin.write_all(input.as_bytes()).await.ok() };
+    let write = async move { stdin.write_all(input.as_ref()).await.ok() };
     let both = async { tokio::join!(write, child.wait_with_output()).1.unwrap() };
     let output = patiently("a program to end", both).await;
     Ran {

@@ -2,6 +2,7 @@
 
 mod line;
 mod load;
+mod reader;
 
 use std::io::{self, BufWriter, Write};
 
@@ -16,7 +17,7 @@ use super::terminal::write_json_line;
 
 pub(super) async fn dump(settings: StoreSettings) -> anyhow::Result<()> {
     let sessions = Sessions::attach(settings.store.place())?;
-    let progress = Progress::beside_output();
+    let progress = Progress::beside_file("");
     let written = write(&sessions, &progress).await;
     written.context("cannot write the dump")?;
     let (place, count) = (sessions.place, progress.sessions());

@@ -14,7 +14,7 @@ use super::settings::StoreSettings;
 
 pub(super) async fn run(settings: StoreSettings) -> anyhow::Result<()> {
     let sessions = Sessions::attach(settings.store.place())?;
-    let progress = Progress::beside_output();
+    let progress = Progress::beside_file("-- ");
     let names = write(&sessions, &progress).await;
     let names = HumanCount(names.context("cannot write the SQL")?);
     let (place, read) = (sessions.place, progress.sessions());
