@@ -40,6 +40,13 @@ pub fn displayed_message(text: &str, shown: &str) -> Value {
     message
 }
 
+/// A child session's report, which later releases record as the user's.
+pub fn child_update(text: &str) -> Value {
+    let mut report = user_message(text);
+    report["attributes"]["child_update"] = json!({"session_id": "child"});
+    report
+}
+
 /// A message with a file and no text.
 pub fn attachment(filename: &str) -> Value {
     let mut message = user_message("");

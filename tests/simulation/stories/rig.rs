@@ -9,8 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use nameguard::NameGuardLayer;
 use nameguard::store::{Change, Error, Snapshot, Store};
+use nameguard::{Mode, NameGuardLayer};
 use testkit::session::Session;
 use testkit::standin::{Fault, On, StandIn};
 use tokio::time::{Instant, sleep};
@@ -54,11 +54,12 @@ impl Rig {
         let store = Arc::new(Shared {
             memory: Memory::starting_at(api.clock().now()),
             is_down: AtomicBool::new(false),
+            is_frozen: AtomicBool::new(false),
             confirms_late: AtomicBool::new(false),
             loads: AtomicUsize::new(0),
             writes: AtomicUsize::new(0),
         });
-        let gateway = Gateway::new(&api, &store);
+        let gateway = Gateway::new(&api, &store, Mode::Enforce);
         let session = gateway.session(SESSION);
         (
             Self {
@@ -72,7 +73,12 @@ impl Rig {
 
     /// The session, through one more gateway on the same store.
     pub(crate) fn replica(&self) -> Session {
-        Gateway::new(&self.api, &self.store).session(SESSION)
+        Gateway::new(&self.api, &self.store, Mode::Enforce).session(SESSION)
+    }
+
+    /// The session, through one more gateway on the same store, in `observe` mode.
+    pub(crate) fn observer(&self) -> Session {
+        Gateway::new(&self.api, &self.store, Mode::Observe).session(SESSION)
     }
 
     /// Ends the first gateway without warning, and gives the session through a new one.
@@ -95,6 +101,8 @@ impl Rig {
 pub(crate) struct Shared {
     pub(crate) memory: Memory,
     pub(crate) is_down: AtomicBool,
+    /// Calls are neither answered nor refused until it thaws.
+    pub(crate) is_frozen: AtomicBool,
     /// A write takes effect at once, and is confirmed after the guard has given up.
     pub(crate) confirms_late: AtomicBool,
     loads: AtomicUsize,
@@ -124,11 +132,11 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    fn new(api: &StandIn, store: &Arc<Shared>) -> Self {
+    fn new(api: &StandIn, store: &Arc<Shared>, mode: Mode) -> Self {
         let life = Life(Arc::new(AtomicBool::new(true)));
         let link = Link(store.clone(), life.clone());
         Self {
-            layer: NameGuardLayer::new(Arc::new(link)),
+            layer: NameGuardLayer::builder(Arc::new(link)).mode(mode).build(),
             api: api.clone(),
             life,
         }
@@ -168,6 +176,9 @@ impl Link {
     ) -> Result<T, Error> {
         let counted = async {
             count.fetch_add(1, SeqCst);
+            while self.0.is_frozen.load(SeqCst) {
+                wait(0.1).await;
+            }
             if self.0.is_down.load(SeqCst) {
                 return Err(Error::new("connection refused"));
             }

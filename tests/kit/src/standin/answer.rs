@@ -27,6 +27,8 @@ pub type Body = UnsyncBoxBody<Bytes, Infallible>;
 pub(super) struct Answer {
     status: u16,
     headers: &'static [(&'static str, &'static str)],
+    /// Headers whose value is a number.
+    counts: Vec<(&'static str, u64)>,
     content: Content,
 }
 
@@ -46,6 +48,7 @@ impl Answer {
         Self {
             status: 200,
             headers: &[],
+            counts: Vec::new(),
             content: Content::Json(body.into()),
         }
     }
@@ -67,6 +70,16 @@ impl Answer {
         Self::error(status, json!({"message": "An unexpected error occurred."}))
     }
 
+    pub(super) fn throttled(seconds: u64) -> Self {
+        let detail = format!("Rate limit exceeded. Please retry after {seconds} seconds.");
+        Self::error(429, detail).counting("retry-after", seconds)
+    }
+
+    pub(super) fn counting(mut self, header: &'static str, count: u64) -> Self {
+        self.counts.push((header, count));
+        self
+    }
+
     pub(super) fn not_allowed() -> Self {
         Self {
             headers: &[("allow", "POST, PUT")],
@@ -78,6 +91,7 @@ impl Answer {
         Self {
             status: 200,
             headers: &[("cache-control", "no-cache"), ("x-accel-buffering", "no")],
+            counts: Vec::new(),
             content: Content::Events(events),
         }
     }
@@ -100,6 +114,7 @@ impl Answer {
                 ("access-control-allow-headers", ALLOWED_HEADERS),
                 ("access-control-max-age", "600"),
             ],
+            counts: Vec::new(),
             content: Content::Preflight(body),
         }
     }
@@ -108,6 +123,9 @@ impl Answer {
         let mut response = Response::builder().status(self.status);
         for (name, value) in self.headers {
             response = response.header(*name, *value);
+        }
+        for (name, count) in self.counts {
+            response = response.header(name, count);
         }
         let shares = is_allowed(text(request, ORIGIN));
         if let Some(origin) = request.get(ORIGIN) {

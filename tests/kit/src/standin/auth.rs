@@ -76,14 +76,21 @@ pub(super) fn authenticate(call: &Call, expired: &Expired) -> Result<(Project, R
     identify(call, expired).ok_or_else(|| Answer::error(401, json!({"message": "Unauthorized"})))
 }
 
-fn identify(call: &Call, expired: &Expired) -> Option<(Project, Role, u32)> {
-    let (scheme, token) = match call.headers.get(AUTHORIZATION) {
-        Some(value) => {
-            let value = value.to_str().ok()?;
-            value.split_once(' ').unwrap_or(("ApiKey", value))
-        }
-        None => ("Bearer", access_cookie(call)?),
+pub(super) fn has_api_key(call: &Call) -> bool {
+    credential(call).is_some_and(|(scheme, _)| scheme == "ApiKey")
+}
+
+/// The scheme and the token.
+fn credential(call: &Call) -> Option<(&str, &str)> {
+    let Some(value) = call.headers.get(AUTHORIZATION) else {
+        return Some(("Bearer", access_cookie(call)?));
     };
+    let value = value.to_str().ok()?;
+    Some(value.split_once(' ').unwrap_or(("ApiKey", value)))
+}
+
+fn identify(call: &Call, expired: &Expired) -> Option<(Project, Role, u32)> {
+    let (scheme, token) = credential(call)?;
     if expired
         .iter()
         .any(|old| (old.0, &*old.1) == (scheme, token))

@@ -18,6 +18,8 @@ pub enum Route {
     Ingest,
     /// The sessions query.
     List,
+    /// The project that the credential is for.
+    CurrentProject,
     Heartbeat,
     Send,
     Kill,
@@ -58,6 +60,7 @@ impl Route {
             ("POST", "/sessions/records/query") => Self::Transcript,
             ("POST", "/sessions/records/ingest") => Self::Ingest,
             ("POST", "/sessions/query") => Self::List,
+            ("GET", "/projects/current") => Self::CurrentProject,
             ("DELETE", "/sessions") => Self::Delete,
             ("POST", "/sessions/archive") => Self::Archive,
             ("POST", "/sessions/unarchive") => Self::Unarchive,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Response;
-use http::header::RETRY_AFTER;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
 
@@ -224,9 +223,7 @@ impl Held {
 
     /// Answers 429 with `Retry-After`, as the EE edition does past its rate limit.
     pub fn throttle(&mut self, seconds: u64) {
-        let detail = format!("Rate limit exceeded. Please retry after {seconds} seconds.");
-        let mut answer = Answer::error(429, detail).into_response(&self.call.headers);
-        answer.headers_mut().insert(RETRY_AFTER, seconds.into());
+        let answer = Answer::throttled(seconds).into_response(&self.call.headers);
         self.tell(Some(answer));
     }
 

@@ -4,10 +4,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::answer::Answer;
+use super::auth::has_api_key;
 use super::rows::Rows;
 use super::{Call, Project, Row};
 
 const LARGEST_PAGE: usize = 200;
+
+/// Which release's sessions query the API has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Listing {
+    #[default]
+    Paged,
+    /// 0.106 to 0.111. It honours `limit`, but gives no `windowing` to go on with, and no `total`.
+    Early,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +27,10 @@ pub(super) struct Query {
     include_archived: bool,
     include_total: bool,
     windowing: Option<Window>,
+    #[serde(skip)]
+    listing: Listing,
+    #[serde(skip)]
+    sees_private: bool,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -36,9 +50,10 @@ enum Order {
 }
 
 impl Query {
-    pub(super) fn parse(call: &Call) -> Result<Self, Answer> {
-        let query: Self = serde_json::from_slice(&call.body)
+    pub(super) fn parse(call: &Call, listing: Listing) -> Result<Self, Answer> {
+        let mut query: Self = serde_json::from_slice(&call.body)
             .map_err(|_| Answer::invalid("value_error", &["body"]))?;
+        (query.listing, query.sees_private) = (listing, !has_api_key(call));
         let window = query.windowing.clone().unwrap_or_default();
         if !(1..=LARGEST_PAGE).contains(&window.limit.unwrap_or(1)) {
             return Err(Answer::invalid("value_error", &["body", "windowing"]));
@@ -54,25 +69,37 @@ impl Query {
         let mut page: Vec<_> = rows.of(project).filter(|(s, r)| self.wants(s, r)).collect();
         let total = page.len();
         page.retain(|(_, row)| window.shows(row));
-        page.sort_by_key(|(_, row)| (&row.updated_at, &row.id));
-        if !window.ascends() {
-            page.reverse();
+        let order = |(_, a): &(_, &Row), (_, b): &(_, &Row)| {
+            let (a, b) = if window.ascends() { (a, b) } else { (b, a) };
+            (&a.updated_at, &a.id).cmp(&(&b.updated_at, &b.id))
+        };
+        // Only the page is sorted, so that a benchmark with many sessions does not wait for this.
+        if let Some(limit) = window.limit.filter(|limit| *limit < page.len()) {
+            page.select_nth_unstable_by(limit, order);
+            page.truncate(limit);
         }
-        page.truncate(window.limit.unwrap_or(total));
+        page.sort_by(order);
         let is_full = window.limit == Some(page.len());
         window.resume_after(page.last().filter(|_| is_full).map(|(_, row)| *row));
-        let sessions = page.iter().map(|(id, row)| row.listed(project, id));
+        let sessions = page.iter().map(|(id, row)| {
+            let mut listed = row.listed(project, id);
+            let visibility = if row.private { "private" } else { "project" };
+            listed.visibility = rows.has_sharing.then_some(visibility);
+            listed
+        });
+        let is_paged = self.listing == Listing::Paged;
         Answer::ok(without_nulls(json!({
             "count": page.len(),
-            "total": self.include_total.then_some(total),
+            "total": (is_paged && self.include_total).then_some(total),
             "sessions": sessions.collect::<Vec<_>>(),
-            "windowing": self.windowing.map(|_| window),
+            "windowing": (is_paged && self.windowing.is_some()).then_some(window),
         })))
     }
 
     fn wants(&self, session: &String, row: &Row) -> bool {
         (self.include_ended || !row.killed)
             && (self.include_archived || !row.archived)
+            && (self.sees_private || !row.private)
             && (self.session_ids.as_ref()).is_none_or(|ids| ids.contains(session))
     }
 }

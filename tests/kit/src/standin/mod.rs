@@ -7,6 +7,7 @@
 
 mod answer;
 mod auth;
+mod bucket;
 mod call;
 mod faults;
 mod header;
@@ -14,6 +15,8 @@ mod list;
 mod routes;
 mod rows;
 mod server;
+#[cfg(test)]
+mod tests;
 mod transcripts;
 
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -32,6 +35,7 @@ pub use answer::Body;
 pub use auth::{Project, Role, user_id};
 pub use call::{Call, Route};
 pub use faults::{Fault, Held, Hold, On, Reset};
+pub use list::Listing;
 pub use rows::Row;
 pub use server::Server;
 pub use transcripts::Transcripts;
@@ -62,6 +66,9 @@ pub struct StandIn {
 struct Shared {
     clock: Clock,
     expired: auth::Expired,
+    bucket: Option<bucket::Bucket>,
+    throttled: usize,
+    listing: Listing,
     rows: rows::Rows,
     records: transcripts::Records,
     changes: broadcast::Sender<(Project, String)>,
@@ -77,6 +84,9 @@ impl StandIn {
         let shared = Shared {
             clock,
             expired: auth::Expired::new(),
+            bucket: None,
+            throttled: 0,
+            listing: Listing::default(),
             rows: rows::Rows::new(clock),
             records: transcripts::Records::new(clock),
             changes: broadcast::Sender::new(64),
@@ -119,6 +129,33 @@ impl StandIn {
     /// From now on this caller's credential gets a 401. Other schemes and tokens stay good.
     pub fn expire(&self, caller: Caller) {
         self.shared().expired.push(caller.credential());
+    }
+
+    /// From now on the organisation may make this many calls a minute, as in the EE edition.
+    pub fn limit_rate(&self, per_minute: u32) {
+        self.shared().bucket = Some(bucket::Bucket::new(per_minute));
+    }
+
+    /// How many calls that limit has turned away.
+    pub fn throttled(&self) -> usize {
+        self.shared().throttled
+    }
+
+    pub fn set_listing(&self, listing: Listing) {
+        self.shared().listing = listing;
+    }
+
+    /// Upgrades to an API with sharing. Listed rows carry `visibility`, and every session has a
+    /// human owner, so an API key's write to one gets 404.
+    pub fn add_sharing(&self) {
+        self.shared().rows.has_sharing = true;
+    }
+
+    /// Hides the session from every API key. The API must have [sharing](Self::add_sharing).
+    pub fn make_private(&self, session: &str) {
+        let rows = &mut self.shared().rows;
+        assert!(rows.has_sharing, "only an API with sharing hides sessions");
+        rows.get(self.project, session).expect("a row").private = true;
     }
 
     pub fn kind(&self) -> Kind {

@@ -1,4 +1,4 @@
-//! What each route does. Checks run in the API's order: 401, 422, 400, 403.
+//! What each route does. Checks run in the API's order: 401, 429, 422, 400, 403.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -10,7 +10,8 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::answer::Answer;
-use super::auth::authenticate;
+use super::auth::{authenticate, has_api_key};
+use super::bucket::{Bucket, REMAINING};
 use super::header::Edit;
 use super::rows::View;
 use super::{Call, Project, Role, Route, Shared, list};
@@ -31,6 +32,7 @@ pub(super) fn handle(shared: &mut Shared, call: &Call) -> Answer {
         Route::Transcript => Handler::transcript,
         Route::Ingest => Handler::ingest,
         Route::List => Handler::list,
+        Route::CurrentProject => Handler::current_project,
         Route::Heartbeat => Handler::heartbeat,
         Route::Send => Handler::send,
         Route::Kill => Handler::kill,
@@ -39,12 +41,18 @@ pub(super) fn handle(shared: &mut Shared, call: &Call) -> Answer {
         Route::Watch => Handler::watch,
     };
     let handled = authenticate(call, &shared.expired).and_then(|(project, role, user)| {
-        handler(Handler {
+        let charged = shared.bucket.as_mut().map(Bucket::charge).transpose();
+        let remaining = charged.inspect_err(|_| shared.throttled += 1)?;
+        let (Ok(answer) | Err(answer)) = handler(Handler {
             shared,
             call,
             project,
             role,
             user,
+        });
+        Ok(match remaining {
+            Some(remaining) => answer.counting(REMAINING, remaining),
+            None => answer,
         })
     });
     handled.unwrap_or_else(|refusal| refusal)
@@ -72,6 +80,10 @@ impl<'a> Handler<'a> {
             return Err(Answer::server_error(500));
         }
         let (rows, user) = (&mut self.shared.rows, Some(self.user));
+        let has_owner = rows.has_sharing && rows.get(self.project, session).is_some();
+        if has_owner && has_api_key(self.call) {
+            return Err(not_found());
+        }
         let row = rows.entry(self.project, session, user);
         if !row.killed {
             edit.apply(row)?;
@@ -84,28 +96,39 @@ impl<'a> Handler<'a> {
         Ok(Answer::ok(Stream { stream }))
     }
 
-    fn read(self) -> Handled {
+    fn read(mut self) -> Handled {
         let session = self.session_in_query()?;
         self.role.may_read()?;
         if !is_valid(session) {
             let detail = format!("Session id '{session}' is invalid.");
             return Err(Answer::error(422, detail));
         }
+        if self.is_hidden(session) {
+            return Ok(Answer::ok(Stream { stream: None }));
+        }
         let row = self.shared.rows.get(self.project, session);
         let stream = row.and_then(|row| row.view(self.project, session));
         Ok(Answer::ok(Stream { stream }))
     }
 
-    fn transcript(self) -> Handled {
+    fn transcript(mut self) -> Handled {
         let session = self.session_in_body()?;
         self.role.may_read_transcripts()?;
+        if self.is_hidden(&session) {
+            return Ok(Answer::ok(json!({"count": 0, "records": []})));
+        }
         Ok(self.shared.records.query(self.project, &session))
     }
 
     fn list(self) -> Handled {
-        let query = list::Query::parse(self.call)?;
+        let query = list::Query::parse(self.call, self.shared.listing)?;
         self.role.may_read()?;
         Ok(query.answer(&self.shared.rows, self.project))
+    }
+
+    fn current_project(self) -> Handled {
+        let project = json!({"project_id": self.project.id(), "project_name": "Default"});
+        Ok(Answer::ok(project))
     }
 
     fn ingest(self) -> Handled {
@@ -206,6 +229,11 @@ impl<'a> Handler<'a> {
         });
         let opening = ["retry: 5000\n\n", "event: ready\ndata: {}\n\n"].map(Bytes::from);
         Ok(Answer::events(stream::iter(opening).chain(events).boxed()))
+    }
+
+    fn is_hidden(&mut self, session: &str) -> bool {
+        let row = self.shared.rows.get(self.project, session);
+        row.is_some_and(|row| row.private) && has_api_key(self.call)
     }
 
     fn session_in_query(&self) -> Result<&'a str, Answer> {

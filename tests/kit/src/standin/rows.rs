@@ -16,6 +16,8 @@ pub struct Row {
     pub description: Option<String>,
     pub archived: bool,
     pub killed: bool,
+    /// Only on an API with sharing.
+    pub private: bool,
     /// Native's `ag.name.source` tag: whether a person controls the name.
     pub stamped: bool,
     /// Native's `ag.name.rev` tag.
@@ -29,6 +31,7 @@ pub struct Row {
 }
 
 pub(super) struct Rows {
+    pub(super) has_sharing: bool,
     clock: Clock,
     last_activity: SystemTime,
     projects: HashMap<Project, HashMap<String, Row>>,
@@ -38,6 +41,7 @@ pub(super) struct Rows {
 impl Rows {
     pub(super) fn new(clock: Clock) -> Self {
         Self {
+            has_sharing: false,
             clock,
             last_activity: clock.now(),
             projects: HashMap::new(),
@@ -160,6 +164,9 @@ pub(crate) struct View<'a> {
     origin: &'a str,
     trigger: (),
     delivery: (),
+    /// Only in the listing of an API with sharing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) visibility: Option<&'a str>,
 }
 
 #[derive(Default, Serialize)]
