@@ -73,6 +73,19 @@ impl<'a> Checker<'a> {
             .or_else(|| is_swapped().then_some(Limit::SwappedInOutage))
     }
 
+    /// Why an older name is in the row at the end, in place of this one that was asked for.
+    pub(super) fn excuse_undoing(self, asked: &Write) -> Option<Limit> {
+        let name = &self.history.probe.after;
+        let landed_since = self.history.landed().filter(|(at, _)| *at >= asked.sent);
+        // A late write that nobody remembers passes for a newer one.
+        let late = landed_since.filter_map(|(_, call)| match call.is_put_back {
+            _ if call.name != *name || call.arrived > asked.placed() => None,
+            true => self.forgotten_put_back(call),
+            false => self.forgotten(&self.history.writes[call.write]),
+        });
+        self.forgotten(asked).or(late.min())
+    }
+
     /// Why an agent was refused over a name that no person controls.
     pub(super) fn excuse_refusal(self, refused: &Write) -> Option<Limit> {
         let (name, at) = (&refused.refusal()?.name, refused.ended);

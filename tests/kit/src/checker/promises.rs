@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::rightful::CLOCK_SLACK;
 use super::{Author, Checker, Finding, Limit, Violation, Write};
 
 /// The longest wait for the lock, and a second each for the transcript and four calls to the store.
@@ -53,6 +54,7 @@ impl<'a> Checker<'a> {
         let is_back = rightful.allows(&probe.after) || is_cleared && probe.after != probe.before;
         match (rightful.allows(&probe.before), is_back) {
             _ if rightful.is_open => Finding::NothingToKeep,
+            (true, _) if !rightful.unprotected.is_empty() => Finding::NothingToKeep,
             (true, _) if is_back || is_cleared => Finding::Kept,
             (false, true) if !self.is_watched(probe.at) => {
                 Finding::Limit(Limit::RepairedByNextWrite)
@@ -62,18 +64,43 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// A name that was asked for gives way only to a write that may have come after it.
     fn asked_name_stays(self) -> Option<Finding> {
         let probe = &self.history.probe;
-        let storm = || self.writes().filter(|write| write.sent < probe.at);
-        let undone = storm().filter(|asked| {
-            let replaced = self.history.authorization(asked).map(|it| &it.name);
-            let is_settled =
-                |other: &Write| other.has_verdict("applied") && other.ended < asked.sent;
-            let mut others = storm().filter(|it| !it.is(asked) && self.may_have_landed(it));
-            asked.is_acknowledged() && replaced == Some(&probe.after) && others.all(is_settled)
+        let storm = self.writes().filter(|write| write.sent < probe.at);
+        let storm = storm.filter(|write| self.may_have_landed(write));
+        let sources: Vec<_> = storm.clone().filter(|it| it.name == probe.after).collect();
+        let undone = storm.filter(|asked| {
+            let is_outdone = |source: &&Write| self.outdoes(asked, source);
+            asked.is_acknowledged() && !sources.is_empty() && sources.iter().all(is_outdone)
         });
-        let finding = |asked| unless(self.forgotten(asked), Violation::AskedNameUndone);
+        let finding = |asked| unless(self.excuse_undoing(asked), Violation::AskedNameUndone);
         undone.map(finding).max()
+    }
+
+    /// Whether `asked` has an authorization, and must win over the other write whenever that lands.
+    fn outdoes(self, asked: &Write, other: &Write) -> bool {
+        let Some(authorization) = self.history.authorization(asked) else {
+            return false;
+        };
+        let is_settled = |write: &Write| write.has_verdict("applied") && write.ended < asked.sent;
+        let is_history = |rename: &Write| {
+            let mut settled = self.renames_seen(asked.sent).filter(|it| is_settled(it));
+            is_settled(rename)
+                || settled.any(|it| it.author == Author::Person && self.supersedes(it, rename))
+        };
+        // A person's other name, which the refusal could not show yet, outdates the authorization.
+        let is_unforeseen = |rename: &Write| {
+            matches!(
+                rename.author,
+                Author::Person | Author::Around | Author::LegacyTitle
+            ) && rename.name != authorization.name
+                && self.may_have_landed(rename)
+                && !is_history(rename)
+        };
+        let leads_to_other = |rename: &Write| !self.supersedes(rename, other);
+        let mut unforeseen = self.writes().filter(|it| is_unforeseen(it));
+        self.supersedes(asked, other) && !unforeseen.any(leads_to_other)
     }
 
     fn strangers_reach_no_store(self) -> Option<Finding> {
@@ -186,23 +213,29 @@ impl<'a> Checker<'a> {
         })
     }
 
-    /// With every fault over, the authorization from the latest refusal must be taken.
+    /// An authorization must be taken if it is from the latest refusal and every fault is over. A
+    /// pair must also be taken whenever it names the present state.
     fn authorization_works(self, write: &Write, refused: &Write) -> Option<Finding> {
+        let (authorization, refusal) = (refused.refusal()?, write.refusal()?);
         let is_between = |other: &Write| {
             other.author != Author::Stranger && (refused.ended..write.sent).contains(&other.sent)
         };
         let is_fresh = refused.sent >= self.history.probe.at && !self.writes().any(is_between);
-        let is_usable = refused.refusal()?.marker.is_none() || self.was_asked_since(refused, write);
-        let is_refused = is_fresh && is_usable && write.status() == Some(409);
-        breach(is_refused, Violation::AgentRefused)
+        let is_present =
+            (&refusal.name, refusal.revision) == (&authorization.name, authorization.revision);
+        let is_due = match authorization.marker {
+            Some(_) => is_fresh && self.follows_a_message(write),
+            None => (is_fresh || is_present) && !self.may_be_parked(write),
+        };
+        breach(is_due, Violation::AgentRefused)
     }
 
-    fn was_asked_since(self, refused: &Write, write: &Write) -> bool {
-        let mut messages = self.history.messages.iter();
-        !self.has_wrong_clock(write)
-            && messages.any(|it| {
-                it.sent >= refused.ended && it.recorded.is_some_and(|at| at <= write.sent)
-            })
+    /// Whether the transcript shows a message since the last of the person's own renames. One such
+    /// message is enough for any number of markers.
+    fn follows_a_message(self, write: &Write) -> bool {
+        let renamed = self.renames_seen(write.ended).map(|it| it.ended).max();
+        let since = renamed.map_or(Duration::ZERO, |at| at.saturating_add(CLOCK_SLACK));
+        !self.has_wrong_clock(write) && self.messages_shown(write.sent).any(|it| it.sent >= since)
     }
 
     /// A refusal must be over a name that a person may control.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Author, Call, Checker, Trouble, Write};
+use super::{Author, Call, Checker, Message, Trouble, Write};
 
 /// How far a message's time may be from a rename's and still pass for later.
-const CLOCK_SLACK: Duration = Duration::from_secs(5);
+pub(super) const CLOCK_SLACK: Duration = Duration::from_secs(5);
 
 /// The state of the session, going by the writes that were sent before some time.
 #[derive(Clone)]
@@ -14,13 +14,17 @@ pub(super) struct Rightful<'a> {
     pub promised: Vec<&'a Write>,
     /// Those, and the writes that may have followed them.
     pub standing: Vec<&'a Write>,
-    /// Whether nothing need be protected.
+    /// The names that may show, with no protection, once an automatic write has followed a clear.
+    pub unprotected: Vec<&'a str>,
+    /// Whether no person was promised anything, so that any name may stand.
     pub is_open: bool,
 }
 
 impl Rightful<'_> {
     pub(super) fn allows(&self, name: &str) -> bool {
-        self.is_open || self.standing.iter().any(|write| write.name == name)
+        self.is_open
+            || self.standing.iter().any(|write| write.name == name)
+            || self.unprotected.contains(&name)
     }
 }
 
@@ -63,14 +67,30 @@ impl<'a> Checker<'a> {
             };
             standing.extend(stands.then_some(write));
         }
-        let is_cleared = standing.iter().any(|write| write.name.is_empty());
-        let is_open =
-            promised.is_empty() || is_cleared && current.iter().any(|it| is_automatic(it));
+        let clears = standing.iter().filter(|write| write.name.is_empty());
+        let unprotected = clears.flat_map(|clear| self.names_after(clear, &current));
         Rightful {
             promised: promised.iter().copied().filter(is_current).collect(),
+            unprotected: unprotected.collect(),
             standing,
-            is_open,
+            is_open: promised.is_empty(),
         }
+    }
+
+    /// The names of the automatic writes that may have followed a clear, and of what landed late on
+    /// one of them: only a person's name is put back. No gateway may send a cleared name again.
+    fn names_after(self, clear: &Write, current: &[&'a Write]) -> Vec<&'a str> {
+        let follows = |write: &&&Write| is_automatic(write) && !self.supersedes(clear, write);
+        let followers = current.iter().filter(follows);
+        let mut names: Vec<_> = followers.map(|write| &*write.name).collect();
+        let landed = self.history.landed().map(|(_, call)| call);
+        let late: Vec<_> = landed
+            .skip_while(|call| !names.contains(&&*call.name))
+            .filter(|call| !call.is_put_back || call.arrived <= clear.ended)
+            .map(|call| &*call.name)
+            .collect();
+        names.extend(late);
+        names
     }
 
     /// A name that went round the gateways is promised only if they cannot have missed it.
@@ -143,6 +163,32 @@ impl<'a> Checker<'a> {
             .writes()
             .filter(|rename| rename.name == refusal.name && rename.sent < at);
         !self.timeline.has(Trouble::WrongClock, write.sent, at) && renames.all(is_unanswered)
+    }
+
+    /// Whether a person may have renamed the session during this call's turn: after one of their
+    /// messages, and with no other since. A clock that is far off cannot show that.
+    pub(super) fn may_be_parked(self, call: &Write) -> bool {
+        let is_in_turn = |rename: &Write| {
+            let renamed = rename.ended.saturating_add(CLOCK_SLACK);
+            let turn = self.messages_shown(call.ended).map(|it| it.sent);
+            let turn = turn.filter(|sent| *sent <= call.sent).max();
+            turn.is_some_and(|began| began <= renamed)
+        };
+        !self.has_wrong_clock(call) && self.renames_seen(call.ended).any(is_in_turn)
+    }
+
+    /// What a gateway may have taken for a person's own renames, by this time.
+    pub(super) fn renames_seen(self, by: Duration) -> impl Iterator<Item = &'a Write> {
+        self.writes().filter(move |write| {
+            matches!(write.author, Author::Person | Author::LegacyTitle)
+                && write.sent <= by
+                && self.may_have_landed(write)
+        })
+    }
+
+    pub(super) fn messages_shown(self, by: Duration) -> impl Iterator<Item = &'a Message> {
+        let messages = self.history.messages.iter();
+        messages.filter(move |message| message.recorded.is_some_and(|at| at <= by))
     }
 
     /// The last time before `at` that a rightful name gave way.

@@ -78,6 +78,27 @@ impl Story {
         self
     }
 
+    /// A call with the authorization from that refusal, which is refused just as that one was.
+    fn refused_again(mut self, refused: usize, sent: f64) -> Self {
+        let answer = self.0.writes[refused].answer.clone();
+        self = self.held(Asked(refused), "refused again", sent, 409);
+        self.last().answer = answer;
+        self
+    }
+
+    /// The first write's gateway sends this name of its own accord.
+    fn put_back(mut self, name: &str, sent: f64, lands: f64) -> Self {
+        self.0.landings.push((at(lands), self.0.calls.len()));
+        self.0.landings.sort();
+        self.0.calls.push(Call {
+            name: name.into(),
+            is_put_back: true,
+            arrived: at(sent),
+            ..Call::default()
+        });
+        self
+    }
+
     fn verdict(mut self, verdict: &str) -> Self {
         self.answer().verdict = verdict.into();
         self
@@ -168,9 +189,9 @@ fn only_the_latest_persons_name_or_its_authorized_successor_may_stand() {
     for name in ["old", "stale", "refused"] {
         renames().ends(name, NameLost);
     }
-    for name in ["new", "rival", "fresh"] {
-        renames().ends(name, Kept);
-    }
+    renames().ends("new", AskedNameUndone);
+    renames().ends("rival", AskedNameUndone);
+    renames().ends("fresh", Kept);
 }
 
 #[test]
@@ -181,6 +202,33 @@ fn a_clear_stays_until_a_later_automatic_write() {
     let renamed = || cleared().applied(Automatic, "next", 20.0);
     renamed().ends("next", NothingToKeep);
     renamed().refused(30.0, "mine").ends("next", AgentRefused);
+}
+
+#[test]
+fn after_a_clear_and_an_automatic_write_only_a_late_write_brings_an_older_name_back() {
+    let renamed = |late_write_lands| {
+        story()
+            .applied(Person, "mine", 0.0)
+            .late(Automatic, "late", 0.05, late_write_lands, 502)
+            .applied(Person, "", 10.0)
+            .applied(Automatic, "next", 20.0)
+    };
+    renamed(25.0).probed("late", "probe", NothingToKeep);
+    renamed(15.0).probed("late", "probe", NameLost);
+    let undone = |sent| renamed(1.0).put_back("mine", sent, 25.0);
+    undone(2.0).probed("mine", "probe", NothingToKeep);
+    undone(24.0).probed("mine", "probe", NameLost);
+    undone(24.0).ends("mine", NameLost);
+}
+
+#[test]
+fn an_automatic_write_from_before_a_clear_does_not_follow_it() {
+    let cleared = story()
+        .applied(Person, "mine", 0.0)
+        .refused(1.0, "mine")
+        .applied(Asked(1), "asked", 2.0)
+        .late(Person, "", 5.0, 5.15, 502);
+    cleared.put_back("other", 6.0, 6.1).ends("other", NameLost);
 }
 
 #[test]
@@ -326,6 +374,57 @@ fn an_authorization_is_spent_once_and_then_holds() {
     replayed()
         .with(RollBack, 1.5, 5.0)
         .ends("again", RevisionRepeated);
+}
+
+#[test]
+fn a_name_that_was_asked_for_outlasts_earlier_writes_that_have_not_ended() {
+    let asked = |story: Story| story.applied(Asked(1), "asked", 10.0);
+    let named = || story().applied(Person, "mine", 0.0).refused(1.0, "mine");
+    let saved = |name, sent| named().late(Person, name, sent, 20.0, 502);
+    asked(saved("mine", 5.0)).ends("mine", AskedNameUndone);
+    asked(saved("other", 5.0)).ends("other", Kept);
+    asked(saved("mine", 9.95)).ends("mine", Kept);
+    asked(saved("mine", 15.0)).ends("mine", Kept);
+
+    let stale = named().late(Automatic, "stale", 0.05, 20.0, 502);
+    asked(stale).ends("mine", AskedNameUndone);
+
+    let unstored = || asked(saved("mine", 5.0).verdict("unrecorded"));
+    unstored().ends("mine", AskedNameUndone);
+    unstored().then(Kill(2), 6.0).ends("mine", DiedUnstored);
+}
+
+#[test]
+fn a_pair_may_be_refused_only_if_the_person_renamed_during_that_turn() {
+    let retried = |messages: &[f64]| {
+        let said = |story: Story, sent: &f64| story.message("Hello", *sent, Some(sent + 0.3));
+        (messages.iter().fold(story(), said))
+            .applied(Person, "mine", 10.0)
+            .refused(20.0, "mine")
+            .refused_again(1, 30.0)
+    };
+    retried(&[0.0]).ends("mine", Kept);
+    retried(&[0.0, 35.0]).ends("mine", Kept);
+    retried(&[0.0, 25.0]).ends("mine", AgentRefused);
+    retried(&[]).ends("mine", AgentRefused);
+    let far_off = retried(&[0.0]).with(WrongClock, 0.0, PROBED);
+    far_off.ends("mine", AgentRefused);
+}
+
+#[test]
+fn one_message_allows_any_number_of_markers() {
+    let renamed_again = |said| {
+        story()
+            .message("Keep a status in the title", said, Some(said))
+            .applied(Person, "mine", 10.0)
+            .refused(30.0, "mine")
+            .applied(Asked(1), "step 1", 31.0)
+            .refused(PROBED, "step 1")
+            .marker()
+            .refused_again(3, PROBED + 1.0)
+    };
+    renamed_again(20.0).ends("step 1", AgentRefused);
+    renamed_again(0.0).ends("step 1", Kept);
 }
 
 #[test]
