@@ -17,6 +17,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::SESSION;
+use crate::faults::{Fault, STALLED_AFTER};
 use crate::weather::{chance, delay, pick};
 use crate::world::World;
 
@@ -39,6 +40,9 @@ impl Link {
         if !self.crash.is_cancelled() && chance(world.state().weather.crashes) {
             self.crash.cancel();
             world.suffer(Trouble::Kill(self.gateway), now, now);
+            if world.concerns_session(|_, write| write.gateway == self.gateway) {
+                world.count(Fault::Crash);
+            }
             world.start_gateway();
         }
     }
@@ -77,6 +81,16 @@ impl Link {
         world.is_busy_until(now + before + after);
         let is_throttled = exception.is_none() && chance(weather.throttles);
         let fails = chance(service.fails);
+        let fault = match call {
+            _ if !is_throttled && !fails && before + after < STALLED_AFTER => None,
+            Some(call) => Some(Fault::Write(call)),
+            None if is_throttled || fails => Some(Fault::Read),
+            None if before + after >= service.slowness + STALLED_AFTER => Some(Fault::Read),
+            None => Some(Fault::SlowReads),
+        };
+        if let Some(fault) = fault.filter(|_| world.concerns_session(|it, _| it == write)) {
+            world.count(fault);
+        }
         if call.is_none() {
             let is_lost = is_throttled || fails || before + after >= READ_TIME;
             let withholds_row = is_lost && !route.path().contains("records");
@@ -168,6 +182,11 @@ impl Link {
         });
         let service = world.state().weather.store;
         let ((before, after), fails) = (service.delays(), chance(service.fails));
+        // All the calls that meet one outage are one fault.
+        let was_down = now < world.state().store_down_until;
+        if !was_down && (fails || before + after >= STORE_TIME) {
+            world.count(Fault::Store);
+        }
         if fails && chance(0.3) {
             let until = (now + delay(1.0)).max(world.state().store_down_until);
             world.state().store_down_until = until;
@@ -217,6 +236,7 @@ fn maybe_lose_data(world: &World) {
         };
         *world.store.data() = data;
         world.suffer(trouble, from, now);
+        world.count(Fault::Loss);
     }
 }
 

@@ -5,6 +5,7 @@
 #[path = "../stores/contract.rs"]
 mod contract;
 mod corners;
+mod faults;
 mod link;
 mod memory;
 mod model;
@@ -26,6 +27,8 @@ const FIRST_MESSAGE: &str = "Plan the third quarter";
 /// Of every hundred seeds, how many may meet a limit, and how many must have a name to keep.
 const MOST_EXCUSED: usize = 5;
 const FEWEST_KEPT: usize = 60;
+/// A seed with many faults may have needed only one of them, so few may be flagged even there.
+const SEEDS_FOR_EACH_FLAGGED: usize = 10_000;
 
 /// Runs a future alone, on a clock that jumps ahead whenever nothing else can happen.
 fn paused<T>(future: impl Future<Output = T>) -> T {
@@ -51,25 +54,38 @@ fn seeds() -> Range<u64> {
 #[test]
 fn the_promises_hold_through_delays_crashes_and_store_loss() {
     let mut findings = BTreeMap::<_, Vec<_>>::new();
+    let (mut flagged, mut within_limit) = (Vec::new(), 0);
     for seed in seeds() {
         let outcome = simulate(seed, false);
         let finding = outcome.checker().judge();
         let length = outcome.history.writes.len();
         findings.entry(finding).or_default().push((length, seed));
+        let tally = outcome.faults.tally(&outcome.history);
+        within_limit += usize::from(tally.is_within_limit());
+        if matches!(finding, Finding::Violation(_)) {
+            println!("Seed {seed} is flagged: {finding:?}, with {tally}");
+            flagged.push((!tally.is_within_limit(), tally.faults, length, seed));
+        }
     }
     for (finding, found) in &mut findings {
         found.sort();
         let shortest: Vec<_> = found.iter().take(8).map(|(_, seed)| seed).collect();
         println!("{:7} {finding:?}, shortest in {shortest:?}", found.len());
     }
+    let beyond = flagged.iter().filter(|(is_beyond, ..)| *is_beyond).count();
+    let within = flagged.len() - beyond;
+    println!("{within_limit:7} seeds are within the limit on faults, and {within} of them flagged");
+    println!("{beyond:7} are flagged beyond it");
 
-    let (worst, found) = findings.last_key_value().expect("a seed");
-    let is_broken = matches!(worst, Finding::Violation(_));
-    if is_broken || seeds().count() == 1 {
-        let seed = found[0].1;
-        println!("\nSeed {seed}: {worst:?}\n{}", simulate(seed, true));
+    let simplest = flagged.iter().min().map(|(.., seed)| *seed);
+    if let Some(seed) = simplest.or((seeds().count() == 1).then(|| seeds().start)) {
+        println!("\nSeed {seed}:\n{}", simulate(seed, true));
     }
-    assert!(!is_broken, "a promise was broken");
+    assert_eq!(within, 0, "a promise was broken within the limit on faults");
+    assert!(
+        beyond <= seeds().count() / SEEDS_FOR_EACH_FLAGGED,
+        "too many seeds are flagged beyond the limit on faults"
+    );
 
     let share = |counts: fn(&Finding) -> bool| {
         let found = findings.iter().filter(|(finding, _)| counts(finding));

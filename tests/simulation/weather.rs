@@ -23,7 +23,7 @@ pub(crate) struct Weather {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Service {
     /// What every call takes.
-    slowness: Duration,
+    pub(crate) slowness: Duration,
     stalls: f32,
     pub(crate) fails: f32,
 }

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tower::{Layer, ServiceExt, service_fn};
 
 use crate::SESSION;
+use crate::faults::{Fault, Faults, STALLED_AFTER};
 use crate::link::Link;
 use crate::memory::{Data, Memory};
 use crate::weather::{Service, Weather, chance, delay, pick, up_to};
@@ -55,6 +56,7 @@ pub(crate) struct State {
 pub(crate) struct Outcome {
     pub(crate) history: History,
     pub(crate) timeline: Timeline,
+    pub(crate) faults: Faults,
     /// Reads and store calls, for whoever replays a seed.
     notes: Option<Vec<(Duration, String)>>,
 }
@@ -71,7 +73,8 @@ impl Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let notes = self.notes.as_deref().unwrap_or_default();
-        f.write_str(&self.checker().explain(notes))
+        let notes: Vec<_> = notes.iter().cloned().chain(self.faults.notes()).collect();
+        f.write_str(&self.checker().explain(&notes))
     }
 }
 
@@ -127,6 +130,20 @@ impl World {
         self.is_busy_until(to);
     }
 
+    pub(crate) fn count(&self, fault: Fault) {
+        self.state().outcome.faults.add(fault, self.now());
+    }
+
+    /// Whether a write that this picks out was for the session, from a caller whom the API knows.
+    pub(crate) fn concerns_session(&self, picks: impl Fn(usize, &Write) -> bool) -> bool {
+        let is_outsider =
+            |write: &Write| matches!(write.author, Author::Stranger | Author::Neighbour);
+        self.history(|history| {
+            let mut writes = history.writes.iter().enumerate();
+            writes.any(|(number, write)| picks(number, write) && !is_outsider(write))
+        })
+    }
+
     pub(crate) fn is_busy_until(&self, time: Duration) {
         let busy_until = &mut self.state().busy_until;
         *busy_until = time.max(*busy_until);
@@ -176,6 +193,9 @@ impl World {
 
     /// A person's message, whose record takes this much longer than usual, or never arrives.
     pub(crate) fn say(&self, text: &str, lateness: Option<Duration>) {
+        if lateness.is_none() {
+            self.count(Fault::Record);
+        }
         let message = Message {
             text: text.into(),
             sent: self.now(),
@@ -186,6 +206,9 @@ impl World {
 
     pub(crate) fn record(&self, record: Value) {
         let lateness = delay(self.state().weather.late_records);
+        if lateness >= STALLED_AFTER {
+            self.count(Fault::Record);
+        }
         self.record_after(lateness, record);
     }
 
@@ -224,6 +247,9 @@ impl World {
         if self.state().credentials[credential].take().is_some() {
             self.api.expire(self.state().callers[write].0);
             self.suffer(Trouble::Expiry(credential), self.now(), self.now());
+            if self.concerns_session(|number, _| number == write) {
+                self.count(Fault::Expiry);
+            }
         }
     }
 
