@@ -126,6 +126,21 @@ impl Session {
             .await
     }
 
+    /// Such a call with the authorization from a refusal: its marker, or else its pair.
+    pub async fn agent_retries(&self, agent: Caller, name: &str, refusal: &Reply) -> Reply {
+        self.call_tool(agent, Harness::Pi, authorized(name, refusal))
+            .await
+    }
+
+    /// The person asks for a name, and the agent tries again if it is refused.
+    pub async fn agent_is_asked(&self, agent: Caller, name: &str) -> Reply {
+        self.user_says(&format!("Rename this session to {name}"));
+        match self.agent_calls(agent, name).await {
+            refusal if refusal.status == 409 => self.agent_retries(agent, name, &refusal).await,
+            reply => reply,
+        }
+    }
+
     pub async fn edit(&self, caller: Caller, body: Value) -> Reply {
         self.send(caller.edit(&self.id, body)).await
     }
@@ -210,6 +225,15 @@ impl Session {
         let outcome = (reply.status, reply.verdict());
         assert_eq!(outcome, (502, Some("unknown")), "{reply:?}");
         write
+    }
+}
+
+/// The arguments of a call that follows this refusal's next step.
+pub fn authorized(name: &str, refusal: &Reply) -> Value {
+    let (current, revision) = refusal.pair();
+    match refusal.json()["detail"]["details"].get("replace_marker") {
+        Some(marker) => json!({"name": name, "description": marker}),
+        None => json!({"name": name, "replacing_name": current, "replacing_revision": revision}),
     }
 }
 
