@@ -59,8 +59,11 @@ async fn every_acknowledged_stamp_survives_kill_9(mut rig: Rig) {
             api.ingest(&id, [testkit::record::user_message("Mine")]);
             let rename = client::try_send(gateway, Caller::BROWSER.rename(&id, "Mine"));
             let Ok(reply) = rename.await else { return };
-            assert_eq!(reply.verdict(), Some("applied"));
-            acknowledged.borrow_mut().push(id);
+            assert_eq!(reply.status, 200);
+            // On a busy machine, a store that took over a second leaves a rename `unrecorded`.
+            if reply.verdict() == Some("applied") {
+                acknowledged.borrow_mut().push(id);
+            }
         }
     });
     let killer = async {

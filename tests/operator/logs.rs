@@ -1,12 +1,13 @@
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 
 use http::HeaderValue;
 use tempfile::TempDir;
 use testkit::standin::{Server, StandIn};
-use testkit::{Caller, client, eventually};
+use testkit::{Caller, client, eventually, patiently};
+use tokio::net::TcpListener;
 use tokio::process::Command;
 
-use crate::support::{BINARY, FREE_PORTS, Serving, nameguard, vacant_address};
+use crate::support::{BINARY, FREE_PORTS, Serving, nameguard};
 
 const DROPPED: &str = "nameguard_log_lines_dropped_total";
 
@@ -113,12 +114,12 @@ async fn json_events_are_flat_and_the_last_are_written_at_exit() {
 #[tokio::test]
 async fn a_higher_level_leaves_out_the_routine() {
     let folder = tempfile::tempdir().unwrap();
-    let admin = vacant_address();
-    let api = StandIn::legacy().serve();
-    let mut serve = nameguard(&["serve", "--upstream", &api.url(), "--log-level=WARNING"]);
-    serve.args(["--listen=127.0.0.1:0", "--admin-listen", &admin.to_string()]);
-    let mut process = Serving::start(serve.current_dir(&folder));
-    eventually("the admin port", async || TcpStream::connect(admin).is_ok()).await;
+    let api = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let upstream = format!("http://{}", api.local_addr().unwrap());
+    let mut serve = nameguard(&["serve", "--upstream", &upstream, "--log-level=WARNING"]);
+    let mut process = Serving::start(serve.args(FREE_PORTS).current_dir(&folder));
+    // It tries the API once it is listening.
+    let _call = patiently("the gateway to start", api.accept()).await;
     process.stop().await;
     assert_eq!(process.line().await, "");
 }

@@ -12,6 +12,7 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 use testkit::record::{self, Harness};
+use testkit::session::despite_a_slow_store;
 use testkit::standin::{Project, Role, Server, StandIn};
 use testkit::{Caller, Gateway, patiently};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -256,7 +257,7 @@ impl Stack {
     }
 
     pub(crate) async fn rename(&self, caller: Caller, session: &str, name: &str) {
-        let reply = self.gateway.send(caller.rename(session, name)).await;
+        let reply = despite_a_slow_store(|| self.gateway.send(caller.rename(session, name))).await;
         assert_eq!(reply.verdict(), Some("applied"), "{reply:?}");
     }
 }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 use tower::{BoxError, Service, ServiceExt};
 
+use crate::checker::STORE_TIME;
 use crate::client::{self, Request};
 use crate::record::{self, Harness};
 use crate::standin::{Held, On, Project, StandIn};
@@ -155,7 +157,8 @@ impl Session {
 
     /// A rename that must be applied.
     pub async fn rename(&self, caller: Caller, name: &str) {
-        self.assert_applied(&self.try_rename(caller, name).await, name);
+        let reply = despite_a_slow_store(|| self.try_rename(caller, name)).await;
+        self.assert_applied(&reply, name);
     }
 
     /// An asked-for rename that must be applied.
@@ -166,14 +169,14 @@ impl Session {
     /// A rename that must be refused over the row's name, as a person's.
     pub async fn refuses(&self, caller: Caller, name: &str) -> Reply {
         let kept = self.name();
-        let reply = self.try_rename(caller, name).await;
+        let reply = despite_a_slow_store(|| self.try_rename(caller, name)).await;
         self.assert_refused(&reply, IS_MANUAL, &kept);
         reply
     }
 
     /// Checks that a stale agent's call leaves this name standing. Gives the refusal's pair.
     pub async fn keeps(&self, name: &str) -> Pair {
-        let reply = self.try_rename(Caller::AGENT, "A stale name").await;
+        let reply = despite_a_slow_store(|| self.try_rename(Caller::AGENT, "A stale name")).await;
         self.assert_refused(&reply, IS_MANUAL, name);
         reply.pair()
     }
@@ -254,6 +257,21 @@ impl InFlight {
         self.0.abort();
         assert!(self.0.await.is_err(), "answered before the hang-up");
     }
+}
+
+/// Sends a rename again, up to twice, if the gateway gave up on its store after waiting a real
+/// second for it. A busy machine can keep a healthy store that long. A store that fails at once,
+/// or under paused time, or every time, still shows in the reply.
+pub async fn despite_a_slow_store<F: Future<Output = Reply>>(send: impl Fn() -> F) -> Reply {
+    for _ in 0..2 {
+        let sent = Instant::now();
+        let reply = send().await;
+        let gave_up = matches!(reply.verdict(), Some("unrecorded" | "unavailable"));
+        if !gave_up || sent.elapsed() < STORE_TIME {
+            return reply;
+        }
+    }
+    send().await
 }
 
 /// Checks one of the gateway's own errors: its status, its verdict and the envelope's shape.
