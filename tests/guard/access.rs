@@ -5,7 +5,7 @@ use testkit::{Caller, Scheme};
 
 use crate::rig::Rig;
 
-on_both_stores!(
+on_redis!(
     a_caller_that_cannot_read_learns_nothing,
     a_caller_that_cannot_write_stamps_nothing,
     strangers_leave_nothing_in_the_store,

@@ -17,7 +17,7 @@ use testkit::session::{Session, assert_problem};
 const TARGET: &str = "/api/sessions/streams/header?session_id=s";
 const BODY_LIMIT: usize = 64 * 1024;
 
-on_both_stores!(
+on_redis!(
     an_oversize_body_is_turned_down_before_it_is_read,
     a_body_at_the_limit_is_judged,
     deep_nesting_is_harmless,

@@ -9,7 +9,7 @@ use testkit::session::IS_MANUAL;
 /// The runner cuts what it shows the model at this many UTF-16 units.
 const SHOWN_TO_THE_MODEL: usize = 2000;
 
-on_both_stores!(
+on_redis!(
     a_refusal_has_the_shape_of_agentas_own,
     a_long_name_is_given_whole_and_never_quoted,
     any_name_stays_text,

@@ -7,7 +7,7 @@ use testkit::{Caller, client};
 
 use crate::rig::Rig;
 
-on_both_stores!(
+on_redis!(
     the_api_is_sent_what_was_judged,
     the_gateways_own_calls_carry_the_callers_headers_and_scope,
     an_edit_that_sets_no_name_passes_as_it_came,

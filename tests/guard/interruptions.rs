@@ -10,12 +10,13 @@ use testkit::session::{InFlight, Session};
 
 const TITLE: &str = "A title";
 
-on_both_stores!(
+on_redis!(
     a_persons_rename_finishes_without_its_client,
     an_agent_that_hangs_up_leaves_no_stuck_lock,
     a_persons_write_that_outlives_its_gateway_is_protected,
     a_gateway_killed_under_an_agent_leaves_no_stuck_lock,
 );
+on_embedded!(a_persons_write_that_outlives_its_gateway_is_protected);
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 enum Step {

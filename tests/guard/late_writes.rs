@@ -6,7 +6,7 @@ use testkit::standin::{Held, Kind, On, Project, Route};
 use crate::rig::Rig;
 use testkit::session::{CHANGED, IS_MANUAL, Session, assert_problem};
 
-on_both_stores!(
+on_redis!(
     a_stalled_write_is_undone_and_its_sender_refused,
     a_write_that_lands_after_a_reset_is_undone,
     a_write_that_lands_after_a_5xx_is_undone,
@@ -29,6 +29,10 @@ on_both_stores!(
     a_late_clear_is_undone,
     a_late_write_is_undone_after_its_session_is_killed_and_revived,
     an_undo_does_not_bring_back_a_deleted_session,
+);
+on_embedded!(
+    a_write_that_outlives_its_gateway_is_undone,
+    with_every_gateway_restarted_the_next_guarded_write_undoes_it
 );
 
 async fn titled(rig: &Rig) -> Session {

@@ -12,7 +12,7 @@ const AGENT: Caller = Caller::LEGACY_AGENT;
 const BROWSER: Caller = Caller::LEGACY_BROWSER;
 const MESSAGE: &str = "Create a file and run it";
 
-on_both_stores!(
+on_redis!(
     the_parked_call_is_refused_with_a_step_that_a_legacy_agent_can_follow,
     the_agent_names_a_session_over_its_auto_title,
     the_agent_names_a_session_over_a_filled_title,

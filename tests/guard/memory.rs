@@ -15,6 +15,7 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use serde_json::json;
 use testkit::record::{self, Harness};
 use testkit::standin::{On, Route, Transcripts};
 use testkit::{Caller, Gateway, Scheme, client, eventually};
@@ -47,11 +48,12 @@ const BULK: Wave = Wave {
     name_length: 60_000,
 };
 
-on_both_stores!(
+on_redis!(
     a_person_renames_through_a_flood,
     a_person_renames_through_a_flood_that_the_api_answers_with_5xx,
     a_50_mb_transcript_costs_little_memory_and_the_name_is_kept,
 );
+on_embedded!(a_person_renames_through_a_flood);
 
 async fn a_person_renames_through_a_flood(rig: Rig) {
     withstand(&rig).await;
@@ -234,11 +236,17 @@ async fn large_renames_in_a_store_outage_hold_little_and_all_reach_the_api() {
     let rig = Rig::redis().await;
     rig.api.stop_logging();
     rig.store.redis().kill().await;
-    let name = "n".repeat(60_000);
+    let body = Bytes::from(json!({"name": "n".repeat(60_000)}).to_string());
     let people = (0..20).map(async |person| {
         for number in 0..250 {
             let s = rig.session(format!("{person}-{number}"));
-            let reply = s.try_rename(Caller::BROWSER, &name).await;
+            let reply = s
+                .send(
+                    Caller::BROWSER
+                        .rename(&s.id, "")
+                        .map(|_| body.clone().into()),
+                )
+                .await;
             assert_eq!((reply.status, reply.verdict()), (200, Some("unrecorded")));
             // Or the stand-in would be the one to grow.
             rig.api.delete(&s.id);

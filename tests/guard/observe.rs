@@ -8,7 +8,7 @@ use crate::rig::Rig;
 
 const OBSERVE: [&str; 2] = ["--mode", "observe"];
 
-on_both_stores!(
+on_redis!(
     a_stale_rename_lands_and_is_reported,
     each_write_is_forwarded_as_it_came,
     what_was_observed_is_enforced_later,

@@ -16,7 +16,7 @@ sessions = AgentaApi(base_url=url, api_key=f"ApiKey {key}").sessions
 print(sessions.set_session_stream_header(session_id="s", name=name).stream.name)
 "#;
 
-on_both_stores!(the_python_client_renames_as_a_person);
+on_redis!(the_python_client_renames_as_a_person);
 
 async fn the_python_client_renames_as_a_person(rig: Rig) {
     let s = rig.session("s");

@@ -9,13 +9,26 @@ use testkit::{Caller, Gateway, eventually};
 
 use testkit::session::{InFlight, Session};
 
-/// Makes two tests of each `async fn(Rig)`, one for each store.
+/// Makes a test of each `async fn(Rig)`, on Redis. One store is enough, since `tests/stores` holds
+/// them all to one contract.
+macro_rules! on_redis {
+    ($($test:ident),+ $(,)?) => { on_store!(redis $($test)+); };
+}
+
+/// For a test whose outcome the contract does not settle, as when the gateway is killed.
+macro_rules! on_embedded {
+    ($($test:ident),+ $(,)?) => { on_store!(embedded $($test)+); };
+}
+
 macro_rules! on_both_stores {
     ($($test:ident),+ $(,)?) => {
-        on_both_stores!(@ embedded $($test)+);
-        on_both_stores!(@ redis $($test)+);
+        on_embedded!($($test),+);
+        on_redis!($($test),+);
     };
-    (@ $store:ident $($test:ident)+) => {
+}
+
+macro_rules! on_store {
+    ($store:ident $($test:ident)+) => {
         mod $store {
             $(
                 #[tokio::test]

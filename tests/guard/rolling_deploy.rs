@@ -6,45 +6,15 @@ use testkit::standin::{Kind, On, Route};
 use testkit::{Caller, client};
 
 use crate::rig::Rig;
-use testkit::session::{IS_MANUAL, Session};
+use testkit::session::IS_MANUAL;
 
-const KINDS: [Kind; 3] = [Kind::Legacy, Kind::Native, Kind::Later];
-
-on_both_stores!(
-    no_agent_overwrites_a_person_on_any_replica,
+on_redis!(
     native_learns_the_true_source,
-    an_asked_for_rename_lands_in_one_retry_on_any_replica,
     an_old_tabs_auto_title_blocks_the_agent_only_if_it_went_round_the_gateway,
     an_upgrade_a_roll_back_and_an_upgrade_do_not_block_the_agent,
     natives_refusal_over_a_name_that_the_gateway_had_not_seen_stands,
     a_later_api_that_turns_down_an_empty_write_still_gets_its_renames,
 );
-
-/// Every way to send `N` requests to the kinds of replica, each with a session of its own.
-fn orders<const N: usize>(rig: &Rig) -> impl Iterator<Item = (Session, [Kind; N])> {
-    let place = |digit: usize| KINDS.len().pow(digit as u32);
-    (0..place(N)).map(move |number| {
-        let kinds = std::array::from_fn(|digit| KINDS[number / place(digit) % KINDS.len()]);
-        let id = kinds.map(|kind| format!("{kind:?}")).join("-");
-        (rig.session(id), kinds)
-    })
-}
-
-async fn no_agent_overwrites_a_person_on_any_replica(rig: Rig) {
-    for (s, [named_on, called_on]) in orders(&rig) {
-        s.user_says("A title");
-        for person in [Caller::LEGACY_BROWSER, Caller::BROWSER, Caller::PYTHON] {
-            rig.api.set_kind(named_on);
-            s.rename(person, "").await;
-            s.rename(person, "Mine").await;
-            rig.api.set_kind(called_on);
-            for automatic in [Caller::LEGACY_AGENT, Caller::AGENT, Caller::AUTO_TITLE] {
-                s.refuses(automatic, "Stale").await;
-            }
-            s.refuses(Caller::LEGACY_BROWSER, "A title").await;
-        }
-    }
-}
 
 async fn native_learns_the_true_source(rig: Rig) {
     rig.api.set_kind(Kind::Native);
@@ -55,23 +25,6 @@ async fn native_learns_the_true_source(rig: Rig) {
     assert!(!is_stamped());
     s.rename(Caller::LEGACY_BROWSER, "Mine").await;
     assert!(is_stamped());
-}
-
-async fn an_asked_for_rename_lands_in_one_retry_on_any_replica(rig: Rig) {
-    for (s, [named_on, refused_on, retried_on]) in orders(&rig) {
-        // Native does not count these, so its revision is not the gateway's.
-        rig.api.set_kind(Kind::Legacy);
-        s.rename(Caller::AGENT, "First").await;
-        s.rename(Caller::AGENT, "Second").await;
-
-        rig.api.set_kind(named_on);
-        s.rename(Caller::BROWSER, "Mine").await;
-        rig.api.set_kind(refused_on);
-        let pair = s.keeps("Mine").await;
-        rig.api.set_kind(retried_on);
-        s.replace("Asked for", &pair).await;
-        s.keeps("Asked for").await;
-    }
 }
 
 async fn an_old_tabs_auto_title_blocks_the_agent_only_if_it_went_round_the_gateway(rig: Rig) {

@@ -7,7 +7,7 @@ use testkit::Caller;
 use crate::rig::Rig;
 use testkit::session::{CHANGED, CLEAR_IS_MANUAL, IS_MANUAL};
 
-on_both_stores!(
+on_redis!(
     a_stale_rename_is_refused_and_an_asked_for_one_lands,
     a_person_renames_over_anyone_whatever_pair_they_send,
     a_persons_clear_removes_name_and_protection,

@@ -13,7 +13,7 @@ const PATH: &str = "/api/sessions/streams/header";
 const QUERY: &str = "session_id=s&name_source=automatic";
 const BODY: &str = r#"{"name":"X"}"#;
 
-on_both_stores!(
+on_redis!(
     every_path_that_reaches_the_handler_is_judged,
     a_path_or_method_that_misses_the_handler_passes_untouched,
     every_spelling_of_the_query_is_judged,

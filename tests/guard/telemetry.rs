@@ -8,7 +8,7 @@ use crate::rig::Rig;
 pub(crate) const VERDICTS: &str = "nameguard_verdicts_total";
 pub(crate) const QUEUED: &str = "nameguard_outage_queue";
 
-on_both_stores!(
+on_redis!(
     each_verdict_is_one_event,
     no_name_or_credential_is_logged_or_measured,
     a_bypass_and_an_undo_are_counted,

@@ -14,6 +14,7 @@ mod refusals;
 mod replaced_names;
 mod replicas;
 pub(crate) mod rig;
+mod rolling_deploy;
 mod slow_api;
 mod standalone;
 mod watching;
