@@ -71,6 +71,7 @@ fn read(file: &Path) -> anyhow::Result<Vec<Key>> {
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let lines = text
         .lines()
+        .flat_map(|line| line.split('\r'))
         .map(|line| line.split('#').next().unwrap_or_default());
     let lines = (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty());
     let label = |number| format!("the key on line {number} of {source}");

@@ -266,6 +266,7 @@ async fn keys_can_come_on_stdin_and_as_lines_of_an_env_file() {
     for keys in [
         key.clone(),
         format!("AGENTA_API_KEY={key}\r\n"),
+        format!("# ours\r{key}\r"),
         format!("# ours\nexport AGENTA_API_KEY=\"{key}\"\n"),
     ] {
         assert_eq!(audit(keys).await.exits(0).out, clean.out);
