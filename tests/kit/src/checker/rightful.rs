@@ -177,11 +177,11 @@ impl<'a> Checker<'a> {
         !self.has_wrong_clock(call) && self.renames_seen(call.ended).any(is_in_turn)
     }
 
-    /// What a gateway may have taken for a person's own renames, by this time.
+    /// What a gateway may have taken for a person's own renames, before this time.
     pub(super) fn renames_seen(self, by: Duration) -> impl Iterator<Item = &'a Write> {
         self.writes().filter(move |write| {
             matches!(write.author, Author::Person | Author::LegacyTitle)
-                && write.sent <= by
+                && write.sent < by
                 && self.may_have_landed(write)
         })
     }
