@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::answer::Answer;
 
 const MINUTE: Duration = Duration::from_secs(60);
+const REMAINING: &str = "x-ratelimit-remaining";
 
 /// Holds a minute's calls, and refills evenly. Like the API's, it is a GCRA.
 pub(super) struct Bucket {
@@ -23,19 +24,35 @@ impl Bucket {
         }
     }
 
-    /// Charges one call. Gives how many are left, or the 429.
-    pub(super) fn charge(&mut self) -> Result<u64, Answer> {
+    pub(super) fn charge(&mut self) -> Charge {
         let (now, interval) = (Instant::now(), MINUTE / self.per_minute);
         let used = self.full_at.saturating_duration_since(now);
         if used > MINUTE {
-            return Err(Answer::throttled((used - MINUTE).as_secs() + 1)
-                .counting("x-ratelimit-limit", self.per_minute.into())
-                .counting(REMAINING, 0));
+            return Charge::Throttled((used - MINUTE).as_secs() + 1);
         }
         self.full_at = now + used + interval;
         let left = MINUTE.saturating_sub(used + interval);
-        Ok((left.as_nanos() / interval.as_nanos()) as u64)
+        Charge::Paid((left.as_nanos() / interval.as_nanos()) as u64)
     }
 }
 
-pub(super) const REMAINING: &str = "x-ratelimit-remaining";
+/// A call is charged as it arrives, however late it takes effect.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Charge {
+    /// There is no limit, or the API does not know the caller.
+    Free,
+    /// With how many calls are left.
+    Paid(u64),
+    /// With how many seconds to wait.
+    Throttled(u64),
+}
+
+impl Charge {
+    pub(super) fn answer(self, handle: impl FnOnce() -> Answer) -> Answer {
+        match self {
+            Self::Free => handle(),
+            Self::Paid(left) => handle().counting(REMAINING, left),
+            Self::Throttled(seconds) => Answer::throttled(seconds).counting(REMAINING, 0),
+        }
+    }
+}

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::Kind;
+use super::bucket::Charge;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -84,6 +85,7 @@ pub struct Call {
     pub body: Bytes,
     /// The query, decoded, in order.
     pub params: Vec<(String, String)>,
+    pub(super) charge: Charge,
 }
 
 impl Call {
@@ -98,6 +100,7 @@ impl Call {
             uri: head.uri,
             headers: head.headers,
             body,
+            charge: Charge::Free,
         }
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::Response;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
@@ -118,6 +119,11 @@ impl StandIn {
         Fault { api, action }
     }
 
+    /// Makes every call but a health check take this long, until the [`Fault`] is dropped.
+    pub fn take_time(&self, time: Duration) -> Fault {
+        self.every(On::any(), move |call| call.release_after(time))
+    }
+
     fn set_trap(&self, on: On, once: bool, action: Action) {
         self.shared().traps.0.push(Trap { on, once, action });
     }
@@ -225,6 +231,11 @@ impl Held {
     pub fn throttle(&mut self, seconds: u64) {
         let answer = Answer::throttled(seconds).into_response(&self.call.headers);
         self.tell(Some(answer));
+    }
+
+    /// Answers 200 with this JSON, which many calls can share with no copy.
+    pub fn answer(&mut self, json: Bytes) {
+        self.tell(Some(Answer::raw(json).into_response(&self.call.headers)));
     }
 
     /// Drops the connection, whether or not the call has taken effect.

@@ -183,6 +183,17 @@ impl StandIn {
         rows.touch(self.project, session, Some(1));
     }
 
+    /// Sets the whole row, its id included.
+    pub fn plant(&self, session: &str, row: Row) {
+        let rows = &mut self.shared().rows;
+        let planted = rows.entry(self.project, session, None);
+        *planted = Row {
+            created_at: planted.created_at.clone(),
+            ..row
+        };
+        rows.touch(self.project, session, None);
+    }
+
     /// A heartbeat: creates the row, or fills a null name, with the message's title.
     pub fn heartbeat(&self, session: &str, message: &str) {
         let rows = &mut self.shared().rows;
@@ -243,8 +254,15 @@ impl StandIn {
     }
 
     fn admit(&self, request: Request<Bytes>) -> Arc<Call> {
-        let call = Arc::new(Call::new(request, self.kind()));
-        let mut shared = self.shared();
+        let mut call = Call::new(request, self.kind());
+        let shared = &mut *self.shared();
+        if let Some(bucket) = &mut shared.bucket
+            && auth::authenticate(&call, &shared.expired).is_ok()
+        {
+            call.charge = bucket.charge();
+            shared.throttled += usize::from(matches!(call.charge, bucket::Charge::Throttled(_)));
+        }
+        let call = Arc::new(call);
         shared.counts[call.route as usize] += 1;
         if let Some(log) = shared.log.as_mut().filter(|_| call.route != Route::Health) {
             log.push(Arc::clone(&call));
@@ -253,7 +271,7 @@ impl StandIn {
     }
 
     fn execute(&self, call: &Call) -> Response<Body> {
-        let answer = routes::handle(&mut self.shared(), call);
+        let answer = (call.charge).answer(|| routes::handle(&mut self.shared(), call));
         answer.into_response(&call.headers)
     }
 

@@ -1,4 +1,4 @@
-//! What each route does. Checks run in the API's order: 401, 429, 422, 400, 403.
+//! What each route does. Checks run in the API's order: 401, 422, 400, 403.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -11,7 +11,6 @@ use tokio::time::timeout;
 
 use super::answer::Answer;
 use super::auth::{authenticate, has_api_key};
-use super::bucket::{Bucket, REMAINING};
 use super::header::Edit;
 use super::rows::View;
 use super::{Call, Project, Role, Route, Shared, list};
@@ -41,18 +40,12 @@ pub(super) fn handle(shared: &mut Shared, call: &Call) -> Answer {
         Route::Watch => Handler::watch,
     };
     let handled = authenticate(call, &shared.expired).and_then(|(project, role, user)| {
-        let charged = shared.bucket.as_mut().map(Bucket::charge).transpose();
-        let remaining = charged.inspect_err(|_| shared.throttled += 1)?;
-        let (Ok(answer) | Err(answer)) = handler(Handler {
+        handler(Handler {
             shared,
             call,
             project,
             role,
             user,
-        });
-        Ok(match remaining {
-            Some(remaining) => answer.counting(REMAINING, remaining),
-            None => answer,
         })
     });
     handled.unwrap_or_else(|refusal| refusal)
