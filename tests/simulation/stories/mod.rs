@@ -10,6 +10,7 @@ mod late_titles;
 mod log;
 mod marker;
 mod native;
+mod old_journals;
 mod refusals;
 mod replaced_names;
 mod replicas;
