@@ -153,7 +153,7 @@ impl History {
             project,
             entrances: gateways.each_ref().map(|gateway| direct.via(gateway)),
             direct,
-            entrance: usize::from(seed % 3 > 0),
+            entrance: usize::from(!seed.is_multiple_of(3)),
             takes_turns: seed % 3 == 2,
             title: FIRST_MESSAGE.into(),
             unanswered: Vec::new(),
