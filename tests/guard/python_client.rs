@@ -2,8 +2,9 @@
 
 use std::env;
 
-use testkit::{Caller, patiently};
+use testkit::{Caller, PATIENCE};
 use tokio::process::Command;
+use tokio::time::timeout;
 
 use crate::rig::Rig;
 
@@ -33,7 +34,8 @@ async fn the_python_client_renames_as_a_person(rig: Rig) {
         .env("LITELLM_LOCAL_MODEL_COST_MAP", "True")
         .kill_on_drop(true)
         .output();
-    let output = patiently("the Python client", run).await;
+    // Importing the package takes seconds of a core, which it shares with the tests of floods.
+    let output = timeout(4 * PATIENCE, run).await.expect("the client to end");
     let output = output.unwrap_or_else(|error| panic!("{python}: {error}; tests/run installs it"));
 
     let complaints = String::from_utf8_lossy(&output.stderr);
