@@ -10,13 +10,12 @@ use testkit::standin::{Project, Role};
 use testkit::{Caller, Scheme};
 use tokio::time::sleep;
 
+use crate::stories::rig::{AGENTS, PEOPLE};
 use crate::weather::{STALL, Service, Weather, chance, delay, pick, up_to};
 use crate::world::{Outcome, World};
 use crate::{FIRST_MESSAGE, SESSION};
 
 const SECOND: Duration = Duration::from_secs(1);
-const PEOPLE: [Caller; 3] = [Caller::BROWSER, Caller::LEGACY_BROWSER, Caller::PYTHON];
-const AGENTS: [Caller; 2] = [Caller::AGENT, Caller::LEGACY_AGENT];
 
 pub(crate) async fn play(takes_notes: bool) -> Outcome {
     let world = World::new(takes_notes);

@@ -1,21 +1,31 @@
 //! Scripted stories of the layer, under paused time so that slow ones cost nothing.
 
 mod api_calls;
+mod child_sessions;
 mod crowds;
+mod descriptions;
 mod embedding;
 mod evidence;
 mod frozen_store;
 mod lapsed_locks;
 mod late_titles;
 mod log;
+mod long_transcripts;
+mod made_again;
 mod marker;
 mod native;
 mod old_journals;
+mod own_errors;
+mod parked_pairs;
+mod pinned_names;
 mod refusals;
 mod replaced_names;
 mod replicas;
 pub(crate) mod rig;
 mod rolling_deploy;
+mod saved_again;
 mod slow_api;
 mod standalone;
+mod status_titles;
+mod titles_after_a_clear;
 mod watching;

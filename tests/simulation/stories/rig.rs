@@ -11,6 +11,7 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use nameguard::store::{Change, Error, Snapshot, Store};
 use nameguard::{Mode, NameGuardLayer};
+use testkit::Caller;
 use testkit::session::Session;
 use testkit::standin::{Fault, On, StandIn};
 use tokio::time::{Instant, sleep};
@@ -21,6 +22,10 @@ use crate::memory::Memory;
 
 /// Longer than any watch.
 pub(crate) const A_LONG_WHILE: f64 = 200.0;
+
+pub(crate) const PEOPLE: [Caller; 3] = [Caller::BROWSER, Caller::LEGACY_BROWSER, Caller::PYTHON];
+/// The first retries with a pair, and the second with a marker.
+pub(crate) const AGENTS: [Caller; 2] = [Caller::AGENT, Caller::LEGACY_AGENT];
 
 pub(crate) async fn wait(seconds: f64) {
     sleep(Duration::from_secs_f64(seconds)).await;
@@ -118,6 +123,13 @@ impl Shared {
     pub(crate) fn bytes(&self) -> Bytes {
         let data = self.memory.data();
         data.get(SESSION).cloned().unwrap_or_default().0
+    }
+
+    /// Whether this text is anywhere in the store.
+    pub(crate) fn holds(&self, text: &str) -> bool {
+        let has_text = |bytes| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+        let data = self.memory.data();
+        data.values().any(|(bytes, _)| has_text(bytes))
     }
 
     pub(crate) fn flush(&self) {

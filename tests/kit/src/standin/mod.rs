@@ -223,6 +223,13 @@ impl StandIn {
         }
     }
 
+    /// Adds this many messages of the agent's to the transcript, each of `size` bytes and not cut.
+    pub fn pad(&self, session: &str, count: usize, size: usize) {
+        self.shared()
+            .records
+            .pad(self.project, session, count, size);
+    }
+
     pub fn set_transcripts(&self, transcripts: Transcripts) {
         self.shared().records.set_state(transcripts);
     }

@@ -74,6 +74,14 @@ impl Records {
         }
     }
 
+    pub(super) fn pad(&mut self, project: Project, session: &str, count: usize, size: usize) {
+        let record = sent_at(self.clock.now(), agent_message("TEXT")).to_string();
+        let record = record.replace("TEXT", &"x".repeat(size));
+        let transcript = self.sessions.entry((project, session.into())).or_default();
+        transcript.records.extend(vec![record; count]);
+        transcript.visible = transcript.records.len();
+    }
+
     pub(super) fn query(&self, project: Project, session: &str) -> Answer {
         let transcript = self.sessions.get(&(project, session.into()));
         let visible = transcript.map_or(&[][..], |t| &t.records[..t.visible]);
