@@ -79,7 +79,8 @@ impl Stage<'_> {
     async fn act(self, actor: usize, after: Duration) {
         sleep(after).await;
         match fastrand::u8(..100) {
-            0..36 => self.person(actor + 1).await,
+            0..30 => self.person(actor + 1).await,
+            30..36 => self.saves_again(actor + 1).await,
             36..40 => {
                 self.rename(Author::Automatic, Caller::AUTO_TITLE, FIRST_MESSAGE)
                     .await
@@ -128,6 +129,16 @@ impl Stage<'_> {
             _ => (pick(PEOPLE), &*own),
         };
         self.rename(Author::Person, caller, name).await;
+    }
+
+    /// A person saves the name that is there, and without waiting has the agent rename it.
+    async fn saves_again(self, number: usize) {
+        let name = self.world.api.name(SESSION).unwrap_or_default();
+        let asks = async {
+            sleep(delay(1.0)).await;
+            self.asked(number).await;
+        };
+        join(self.rename(Author::Person, Caller::BROWSER, &name), asks).await;
     }
 
     async fn agent(self, number: usize) -> usize {
@@ -184,6 +195,12 @@ impl Stage<'_> {
         if self.refusal(probe).is_some() {
             ask().await;
             self.retry(probe, "Asked at last").await;
+            // The same message allows one more rename, after a refusal of its own.
+            let again = self.call_tool(Author::Automatic, pick(AGENTS), "Again");
+            let again = again.await;
+            if self.refusal(again).is_some() {
+                self.retry(again, "Asked again").await;
+            }
         }
 
         // An old authorization is tried again, over the very name that it was for.
