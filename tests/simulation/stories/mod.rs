@@ -18,6 +18,7 @@ mod old_journals;
 mod own_errors;
 mod parked_pairs;
 mod pinned_names;
+mod projects;
 mod refusals;
 mod replaced_names;
 mod replicas;
