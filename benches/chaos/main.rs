@@ -2,14 +2,18 @@
 //!
 //! `cargo bench --bench chaos [-- --seed N --renames N --rate N --explain]`. It fails if a promise is broken
 //! or memory grows. The seed fixes the faults and the load, but not how the processes interleave.
+//!
+//! Then one caller or project tries to use up what the others need. `--only storm` and `--only crowds`
+//! run one half.
 
+mod crowds;
 mod faults;
 mod report;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use testkit::chaos::Run;
 use testkit::redis::Redis;
 use tokio::time::{sleep, timeout};
@@ -32,28 +36,47 @@ struct Options {
     /// Print the history of each session that met a limit.
     #[arg(long)]
     explain: bool,
+    #[arg(long)]
+    only: Option<Half>,
+    /// Another build of the gateway, such as an earlier release.
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_nameguard"))]
+    binary: String,
     /// Cargo passes it.
     #[arg(long, hide = true)]
     bench: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Half {
+    Storm,
+    Crowds,
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let Options {
-        seed,
-        renames,
-        rate,
-        explain,
-        ..
-    } = Options::parse();
+    let options = Options::parse();
     rlimit::increase_nofile_limit(65_536).expect("a limit on open files");
+    let mut holds = true;
+    if options.only != Some(Half::Crowds) {
+        holds &= storm(&options).await;
+    }
+    if options.only != Some(Half::Storm) {
+        holds &= crowds::run(&options.binary).await;
+    }
+    ExitCode::from(u8::from(!holds))
+}
+
+/// Whether the promises held, in flat memory.
+async fn storm(options: &Options) -> bool {
+    let (seed, renames, rate) = (options.seed, options.renames, options.rate);
     let planned = Duration::from_secs(renames.into()) / rate;
     println!("Seed {seed}: {renames} renames at {rate} a second, about {planned:.0?}.");
 
     let (run, api) = Run::start(seed, API_FAULT_RATE);
     let redis = Redis::start().await;
-    let binary = env!("CARGO_BIN_EXE_nameguard");
-    let mut gateways = run.start_gateways(binary, &api, &redis.url()).await;
+    let mut gateways = run
+        .start_gateways(&options.binary, &api, &redis.url())
+        .await;
 
     let stop = CancellationToken::new();
     let enough = async {
@@ -75,14 +98,10 @@ async fn main() -> ExitCode {
     );
 
     let report = run.take_report();
-    if explain {
+    if options.explain {
         println!("{}", report.limits.join("\n"));
     }
     report::print(&report, &faults.counts());
     let is_flat = report::memory_is_flat(&memory);
-    if report.violations.is_empty() && is_flat {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+    report.violations.is_empty() && is_flat
 }
