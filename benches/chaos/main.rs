@@ -38,6 +38,9 @@ struct Options {
     explain: bool,
     #[arg(long)]
     only: Option<Half>,
+    /// How many times their usual size the crowds are.
+    #[arg(long, default_value = "1,10", value_delimiter = ',')]
+    scales: Vec<usize>,
     /// Another build of the gateway, such as an earlier release.
     #[arg(long, default_value = env!("CARGO_BIN_EXE_nameguard"))]
     binary: String,
@@ -61,7 +64,7 @@ async fn main() -> ExitCode {
         holds &= storm(&options).await;
     }
     if options.only != Some(Half::Storm) {
-        holds &= crowds::run(&options.binary).await;
+        holds &= crowds::run(&options.binary, &options.scales).await;
     }
     ExitCode::from(u8::from(!holds))
 }

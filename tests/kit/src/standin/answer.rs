@@ -34,6 +34,7 @@ pub(super) struct Answer {
 
 enum Content {
     Json(Bytes),
+    Pieces(BoxStream<'static, Bytes>),
     Preflight(&'static str),
     Events(BoxStream<'static, Bytes>),
 }
@@ -50,6 +51,13 @@ impl Answer {
             headers: &[],
             counts: Vec::new(),
             content: Content::Json(body.into()),
+        }
+    }
+
+    pub(super) fn pieces(json: BoxStream<'static, Bytes>) -> Self {
+        Self {
+            content: Content::Pieces(json),
+            ..Self::raw("")
         }
     }
 
@@ -150,6 +158,7 @@ impl Answer {
                 };
                 ("application/json", Some(vary), body)
             }
+            Content::Pieces(json) => ("application/json", None, chunked(json)),
             Content::Preflight(text) => {
                 let body = Full::from(text).boxed_unsync();
                 ("text/plain; charset=utf-8", Some("Origin"), body)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use http::Response;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::sleep;
@@ -233,9 +234,9 @@ impl Held {
         self.tell(Some(answer));
     }
 
-    /// Answers 200 with this JSON, which many calls can share with no copy.
-    pub fn answer(&mut self, json: Bytes) {
-        self.tell(Some(Answer::raw(json).into_response(&self.call.headers)));
+    /// Answers 200 with this JSON, each piece as it comes.
+    pub fn answer(&mut self, json: BoxStream<'static, Bytes>) {
+        self.tell(Some(Answer::pieces(json).into_response(&self.call.headers)));
     }
 
     /// Drops the connection, whether or not the call has taken effect.
