@@ -13,6 +13,10 @@ use crate::naming::{Replacing, trim};
 /// The largest body that the header route takes, in bytes.
 pub(crate) const BODY_LIMIT: usize = 64 * 1024;
 
+const BODY: &[&str] = &["body"];
+
+/// Where a field is, as in `["body", "name"]`.
+type Field = &'static [&'static str; 2];
 type Fields = BTreeMap<String, Box<RawValue>>;
 
 /// A body that sets a name.
@@ -31,29 +35,40 @@ impl Body {
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
         if malformed {
             return Err(Problem::invalid(
+                BODY,
                 "The body is not UTF-8, or UTF-16 with a byte order mark.",
             ));
         }
         let mut others: Fields = serde_json::from_str(&text).map_err(|error| {
-            Problem::invalid(format!(
-                "The body is not a JSON object: see line {}, column {}.",
-                error.line(),
-                error.column()
-            ))
+            Problem::invalid(
+                BODY,
+                format!(
+                    "The body is not a JSON object: see line {}, column {}.",
+                    error.line(),
+                    error.column()
+                ),
+            )
         })?;
-        let name = take_name(&mut others, "name")?;
+        let name = take_name(&mut others, &["body", "name"])?;
         let replacing = Replacing {
-            name: take_name(&mut others, "replacing_name")?.map(|name| trim(&name).to_owned()),
+            name: take_name(&mut others, &["body", "replacing_name"])?
+                .map(|name| trim(&name).to_owned()),
             revision: take_revision(&mut others)?,
             marker: None,
         };
-        text_of(others.get("description").map(AsRef::as_ref), "description")?;
+        text_of(
+            others.get("description").map(AsRef::as_ref),
+            &["body", "description"],
+        )?;
         for nested in others
             .values()
             .filter(|value| value.get().starts_with(['[', '{']))
         {
             serde_json::from_str::<serde_json::Value>(nested.get()).map_err(|error| {
-                Problem::invalid(format!("A field of the body cannot be read: {error}."))
+                Problem::invalid(
+                    BODY,
+                    format!("A field of the body cannot be read: {error}."),
+                )
             })?;
         }
         Ok(name.map(|name| Self {
@@ -103,27 +118,27 @@ impl Body {
 }
 
 /// Postgres stores neither NUL nor a lone surrogate, and the API's 500 would leave it unanswered.
-fn text_of(value: Option<&RawValue>, field: &str) -> Result<Option<String>, Problem> {
+fn text_of(value: Option<&RawValue>, field: Field) -> Result<Option<String>, Problem> {
     let json = value.map_or("null", RawValue::get);
     match serde_json::from_str::<Option<String>>(json) {
-        Ok(Some(text)) if text.contains('\0') => {
-            Err(Problem::invalid(format!("{field} holds a NUL character.")))
-        }
+        Ok(Some(text)) if text.contains('\0') => Err(invalid(field, "holds a NUL character")),
         Ok(text) => Ok(text),
-        Err(_) if json.starts_with('"') => Err(Problem::invalid(format!(
-            "{field} holds half of a surrogate pair."
-        ))),
-        Err(_) => Err(Problem::invalid(format!("{field} must be a string."))),
+        Err(_) if json.starts_with('"') => Err(invalid(field, "holds half of a surrogate pair")),
+        Err(_) => Err(invalid(field, "must be a string")),
     }
 }
 
-fn take_name(fields: &mut Fields, field: &str) -> Result<Option<String>, Problem> {
-    match text_of(fields.remove(field).as_deref(), field)? {
+fn take_name(fields: &mut Fields, field: Field) -> Result<Option<String>, Problem> {
+    match text_of(fields.remove(field[1]).as_deref(), field)? {
         Some(text) if !text.is_empty() && trim(&text).is_empty() => {
-            Err(Problem::invalid(format!("{field} is only whitespace.")))
+            Err(invalid(field, "is only whitespace"))
         }
         text => Ok(text),
     }
+}
+
+fn invalid(field: Field, fault: &str) -> Problem {
+    Problem::invalid(field, format!("{} {fault}.", field[1]))
 }
 
 /// Models send `1`, `1.0` and `"1"`, and the API reads them all.
@@ -149,8 +164,9 @@ fn take_revision(fields: &mut Fields) -> Result<Option<u64>, Problem> {
         } else {
             number as u64
         })),
-        None => Err(Problem::invalid(
-            "replacing_revision must be a whole number.",
+        None => Err(invalid(
+            &["body", "replacing_revision"],
+            "must be a whole number",
         )),
     }
 }

@@ -29,15 +29,12 @@ pub(super) struct Details<'a> {
     pub(super) current_name: &'a str,
 }
 
-impl Detail<'_> {
-    pub(super) fn into_response<B: From<Bytes>>(self, status: StatusCode) -> Response<B> {
-        let mut json = Vec::with_capacity(768);
-        serde_json::to_writer(&mut json, &Envelope { detail: self })
-            .expect("every key is a string");
-        let mut response = Response::new(B::from(json.into()));
-        *response.status_mut() = status;
-        let json = HeaderValue::from_static("application/json");
-        response.headers_mut().insert(CONTENT_TYPE, json);
-        response
-    }
+pub(super) fn respond<B: From<Bytes>>(status: StatusCode, detail: impl Serialize) -> Response<B> {
+    let mut json = Vec::with_capacity(768);
+    serde_json::to_writer(&mut json, &Envelope { detail }).expect("every key is a string");
+    let mut response = Response::new(B::from(json.into()));
+    *response.status_mut() = status;
+    let json = HeaderValue::from_static("application/json");
+    response.headers_mut().insert(CONTENT_TYPE, json);
+    response
 }

@@ -4,6 +4,7 @@ use arcstr::ArcStr;
 use bytes::Bytes;
 use http::{HeaderValue, Request, header};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Unreadable;
@@ -14,12 +15,20 @@ use super::route::Target;
 use super::row::Stream;
 use crate::naming::{Row, Timestamp};
 
+const PAGE_SIZE: usize = 200;
+
 /// An API key. It is never stored or printed.
 #[derive(Clone)]
 pub(crate) struct ApiKey(HeaderValue);
 
-/// Where a page starts.
-pub(crate) struct Window(Value);
+/// Which sessions a page has.
+pub(crate) enum Window {
+    First,
+    /// Those after an earlier page, as the API described them.
+    Next(Value),
+    /// All at once, for an API that cannot page.
+    All,
+}
 
 /// Some sessions, and where the next ones start.
 pub(crate) struct Page {
@@ -37,6 +46,8 @@ pub(crate) struct Listed {
     pub(crate) active_at: Timestamp,
     /// A killed session cannot be read or renamed until a message revives it.
     pub(crate) is_killed: bool,
+    /// Whether the API has private sessions, which no key can tell from deleted ones.
+    pub(crate) has_sharing: bool,
 }
 
 impl ApiKey {
@@ -58,8 +69,21 @@ impl ApiKey {
     }
 
     pub(crate) fn list(&self, window: &Window) -> Request<Bytes> {
-        let body = json!({"include_ended": true, "include_archived": true, "windowing": window.0});
+        let mut body = json!({"include_ended": true, "include_archived": true});
+        match window {
+            // Activity moves a session to the end of this order, where it is met again and not missed.
+            Window::First => body["windowing"] = json!({"limit": PAGE_SIZE, "order": "ascending"}),
+            Window::Next(windowing) => body["windowing"] = windowing.clone(),
+            Window::All => {}
+        }
         self.request("/api/sessions/query", body.to_string().into())
+    }
+
+    /// Asks which project the key is for.
+    pub(crate) fn project(&self) -> Request<Bytes> {
+        let mut request = self.request("/api/projects/current", Bytes::new());
+        *request.method_mut() = http::Method::GET;
+        request
     }
 
     fn request(&self, target: &str, body: Bytes) -> Request<Bytes> {
@@ -76,16 +100,18 @@ impl ApiKey {
     }
 }
 
-impl Default for Window {
-    /// Activity moves a session to the end of this order, where it is met again rather than missed.
-    fn default() -> Self {
-        Self(json!({"limit": 200, "order": "ascending"}))
-    }
+/// Reads the answer to [`ApiKey::project`].
+pub(crate) fn read_project(json: &[u8]) -> Result<ArcStr, Unreadable> {
+    let answer: Value = serde_json::from_slice(json).map_err(|_| Unreadable)?;
+    answer["project_id"]
+        .as_str()
+        .map(ArcStr::from)
+        .ok_or(Unreadable)
 }
 
 impl Page {
     /// Reads the answer to [`ApiKey::list`].
-    pub(crate) fn read(json: &[u8]) -> Result<Self, Unreadable> {
+    pub(crate) fn read(json: &[u8], window: &Window) -> Result<Self, Unreadable> {
         #[derive(Deserialize)]
         struct Answer {
             sessions: Vec<Session>,
@@ -99,6 +125,7 @@ impl Page {
             created_at: Option<String>,
             updated_at: Option<String>,
             deleted_at: Option<String>,
+            visibility: Option<IgnoredAny>,
             #[serde(flatten)]
             stream: Stream,
         }
@@ -110,13 +137,21 @@ impl Page {
                 row: session.stream.into(),
                 active_at: read_time(time.as_deref()),
                 is_killed: session.deleted_at.is_some(),
+                has_sharing: session.visibility.is_some(),
             }
         };
         let answer: Answer = serde_json::from_slice(json).map_err(|_| Unreadable)?;
         let goes_on = !answer.sessions.is_empty() && !answer.windowing["next"].is_null();
+        // Agenta 0.106 to 0.111 cut the list at the limit, and do not say where the rest starts.
+        if matches!(window, Window::First) && answer.sessions.len() == PAGE_SIZE && !goes_on {
+            return Ok(Self {
+                sessions: Vec::new(),
+                next: Some(Window::All),
+            });
+        }
         Ok(Self {
             sessions: answer.sessions.into_iter().map(listed).collect(),
-            next: goes_on.then_some(Window(answer.windowing)),
+            next: goes_on.then_some(Window::Next(answer.windowing)),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The marker, as in `[replace:k3f9x2qa]`: an authorization that fits in a description.
 
-use crate::naming::{MARKER_LENGTH, trim};
+use crate::naming::{MARKER_ALPHABET, MARKER_LENGTH, trim};
 
 const OPENING: &str = "[replace:";
 
@@ -28,5 +28,6 @@ pub(super) fn split(description: &str) -> Option<(String, String)> {
 }
 
 fn is_token(text: &str) -> bool {
-    text.len() == MARKER_LENGTH && text.bytes().all(|it| it.is_ascii_alphanumeric())
+    let is_letter = |it: u8| MARKER_ALPHABET.contains(&it.to_ascii_lowercase());
+    text.len() == MARKER_LENGTH && text.bytes().all(is_letter)
 }

@@ -6,13 +6,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::RETRY_AFTER;
 use http::{Response, StatusCode};
+use serde_json::json;
 
-use super::envelope::Detail;
-
-const CORRECT_IT: &str = "Correct the request and send it again.";
-const NOT_SENT: &str = "Nothing was changed. Try again in a moment.";
-const POSSIBLY_SENT: &str =
-    "The request may still take effect. Check whether it did, then try again.";
+use super::cors::HoldsNoData;
+use super::envelope::{self, Detail};
 
 /// An error of the gateway's own. It never holds a name or a credential.
 #[derive(Clone, Debug)]
@@ -20,9 +17,39 @@ pub(crate) struct Problem {
     pub(crate) status: StatusCode,
     pub(crate) code: &'static str,
     pub(crate) message: Cow<'static, str>,
-    pub(crate) next_step: &'static str,
+    pub(crate) kind: Kind,
     /// The API's own `Retry-After`, if it gave one.
-    pub(crate) wait: Duration,
+    wait: Duration,
+}
+
+/// What the caller can do about a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// The request cannot be served as it is.
+    BadRequest,
+    /// This part of the request, such as `["body", "name"]`, has a value that the API would refuse.
+    Invalid(&'static [&'static str]),
+    /// The write did not reach the API.
+    NotSent,
+    /// The write may have reached the API.
+    PossiblySent,
+    /// The layer wraps too little of the API.
+    Misconfigured,
+}
+
+impl Kind {
+    pub(crate) fn next_step(self) -> &'static str {
+        match self {
+            Self::BadRequest | Self::Invalid(_) => "Correct the request and send it again.",
+            Self::NotSent => "Nothing was changed. Try again in a moment.",
+            Self::PossiblySent => {
+                "The request may still take effect. Check whether it did, then try again."
+            }
+            Self::Misconfigured => {
+                "Wrap the whole API: Router::new().fallback_service(guard.layer(api))."
+            }
+        }
+    }
 }
 
 impl Problem {
@@ -30,20 +57,20 @@ impl Problem {
         StatusCode::PAYLOAD_TOO_LARGE,
         "body_too_large",
         "The body is larger than 64 KiB.",
-        CORRECT_IT,
+        Kind::BadRequest,
     );
     pub(crate) const BODY_INCOMPLETE: Self = Self::new(
         StatusCode::REQUEST_TIMEOUT,
         "body_incomplete",
         "The body did not arrive whole within 10 seconds.",
-        NOT_SENT,
+        Kind::NotSent,
     );
     #[cfg(feature = "cli")]
     pub(crate) const HEADERS_INCOMPLETE: Self = Self::new(
         StatusCode::REQUEST_TIMEOUT,
         "headers_incomplete",
         "The headers did not arrive whole within 10 seconds.",
-        NOT_SENT,
+        Kind::NotSent,
     );
     pub(crate) const STORE_UNAVAILABLE: Self = Self::unavailable(
         "store_unavailable",
@@ -64,56 +91,66 @@ impl Problem {
         "misconfigured",
         "NameGuardLayer cannot read the session through the service that it wraps. \
          In axum, Router::layer wraps each route alone.",
-        "Wrap the whole API: Router::new().fallback_service(guard.layer(api)).",
+        Kind::Misconfigured,
     );
     #[cfg(feature = "proxy")]
     pub(crate) const API_UNREACHABLE: Self = Self::new(
         StatusCode::BAD_GATEWAY,
         "api_unreachable",
         "The gateway cannot reach the API.",
-        NOT_SENT,
+        Kind::NotSent,
     );
     pub(crate) const API_FAILED: Self = Self::new(
         StatusCode::BAD_GATEWAY,
         "api_failed",
         "The API gave no usable answer.",
-        POSSIBLY_SENT,
+        Kind::PossiblySent,
     );
     pub(crate) const API_TIMEOUT: Self = Self::new(
         StatusCode::GATEWAY_TIMEOUT,
         "api_timeout",
         "The API did not answer in time.",
-        POSSIBLY_SENT,
+        Kind::PossiblySent,
     );
 
     const fn new(
         status: StatusCode,
         code: &'static str,
         message: &'static str,
-        next_step: &'static str,
+        kind: Kind,
     ) -> Self {
         Self {
             status,
             code,
             message: Cow::Borrowed(message),
-            next_step,
+            kind,
             wait: Duration::ZERO,
         }
     }
 
     const fn unavailable(code: &'static str, message: &'static str) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message, NOT_SENT)
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            code,
+            message,
+            Kind::NotSent,
+        )
     }
 
-    /// The request cannot be judged as it is.
-    pub(crate) fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
-        let (status, message) = (StatusCode::UNPROCESSABLE_ENTITY, message.into());
-        let problem = Self::new(status, "invalid_request", "", CORRECT_IT);
-        Self { message, ..problem }
+    pub(crate) fn bad_request(status: StatusCode, message: &'static str) -> Self {
+        Self::new(status, "invalid_request", message, Kind::BadRequest)
     }
 
-    pub(crate) fn with_status(self, status: StatusCode) -> Self {
-        Self { status, ..self }
+    /// A 422 about this part of the request.
+    pub(super) fn invalid(
+        part: &'static [&'static str],
+        message: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        Self {
+            message: message.into(),
+            kind: Kind::Invalid(part),
+            ..Self::bad_request(StatusCode::UNPROCESSABLE_ENTITY, "")
+        }
     }
 
     pub(crate) fn retry_after(self, wait: Duration) -> Self {
@@ -122,28 +159,35 @@ impl Problem {
 
     /// The same failure, met before the caller's write was sent or after.
     pub(crate) fn with_write_sent(self, was_sent: bool) -> Self {
-        let next_step = if was_sent { POSSIBLY_SENT } else { NOT_SENT };
-        Self { next_step, ..self }
-    }
-
-    pub(crate) fn may_take_effect(&self) -> bool {
-        self.next_step == POSSIBLY_SENT
+        let kind = if was_sent {
+            Kind::PossiblySent
+        } else {
+            Kind::NotSent
+        };
+        Self { kind, ..self }
     }
 
     pub(crate) fn into_response<B: From<Bytes>>(self) -> Response<B> {
-        let retryable = [NOT_SENT, POSSIBLY_SENT].contains(&self.next_step);
-        let detail = Detail {
-            code: self.code,
-            message: &self.message,
-            retryable,
-            next_step: self.next_step,
-            details: None,
+        let retryable = matches!(self.kind, Kind::NotSent | Kind::PossiblySent);
+        let mut response = if let Kind::Invalid(part) = self.kind {
+            // Agenta's Python client cannot parse a 422 of any other shape.
+            let errors = json!([{"type": self.code, "loc": part, "msg": self.message}]);
+            envelope::respond(self.status, errors)
+        } else {
+            let detail = Detail {
+                code: self.code,
+                message: &self.message,
+                retryable,
+                next_step: self.kind.next_step(),
+                details: None,
+            };
+            envelope::respond(self.status, detail)
         };
-        let mut response = detail.into_response(self.status);
         if retryable {
             let seconds = self.wait.as_secs().max(1);
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
         }
+        response.extensions_mut().insert(HoldsNoData);
         response
     }
 }

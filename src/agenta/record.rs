@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::marker;
 use super::refusal::{REFUSAL_CODES, UNPROVEN};
-use crate::naming::{Event, Outcome, TITLE_LENGTH, Timestamp, trim};
+use crate::naming::{CallResult, Event, TITLE_LENGTH, Timestamp, trim};
 
 /// As Pi, Claude and Codex spell it.
 const RENAME_TOOLS: [&str; 3] = [
@@ -38,6 +38,8 @@ struct Attributes<'a> {
     r#type: Field<'a>,
     text: Field<'a>,
     display_content: Field<'a>,
+    /// Marks a child session's report, which is recorded as the user's though no person wrote it.
+    child_update: Field<'a>,
     id: Field<'a>,
     name: Field<'a>,
     input: Field<'a>,
@@ -61,13 +63,15 @@ impl Record<'_> {
     /// `None` if the record says nothing about names.
     pub(super) fn event(&self) -> Option<Event> {
         let attributes = self.attributes.as_ref()?;
+        let is_persons =
+            || read(self.record_source) == Some("user") && attributes.child_update.is_none();
         // A record that was cut may have kept no attribute but the mark.
         match read(attributes.r#type).or_else(|| read(self.record_type))? {
-            "message" if read(self.record_source) == Some("user") => Some(attributes.message()),
+            "message" if is_persons() => Some(attributes.message()),
             "tool_call" if RENAME_TOOLS.contains(&read(attributes.name)?) => attributes.rename(),
             "tool_result" => Some(Event::Result {
                 call: read(attributes.id)?,
-                outcome: attributes.outcome(),
+                result: attributes.result(),
             }),
             _ => None,
         }
@@ -126,24 +130,24 @@ impl Attributes<'_> {
 
     /// A rename that ran has the API's answer for its output. `isError` alone does not tell, as Pi
     /// leaves it false on a call that was denied.
-    fn outcome(&self) -> Outcome {
+    fn result(&self) -> CallResult {
         let text: Option<String> = read(self.output);
         let output = (text.as_deref()).unwrap_or_else(|| self.output.map_or("", RawValue::get));
         let has_failed = [self.is_error, self.denied].map(read).contains(&Some(true));
         let stream = value_after(output, "\"stream\"");
         if !has_failed && (output.is_empty() || stream.is_some_and(|it| it.starts_with('{'))) {
-            Outcome::Ran
+            CallResult::Ran
         } else if REFUSAL_CODES.iter().any(|code| output.contains(code)) {
             let kept =
                 value_after(output, "\"current_name\"").map(serde_json::Deserializer::from_str);
-            Outcome::Refused {
+            CallResult::Refused {
                 kept: kept.and_then(|mut json| Deserialize::deserialize(&mut json).ok()),
                 is_certain: !output.contains(UNPROVEN),
             }
         } else if output.contains("HTTP 5") {
-            Outcome::Unknown
+            CallResult::Unknown
         } else {
-            Outcome::NotRun
+            CallResult::NotRun
         }
     }
 }

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde::Deserialize;
 
-use super::envelope::{Detail, Details, Envelope};
+use super::envelope::{self, Detail, Details, Envelope};
 use super::marker;
-use crate::naming::{Refusal, Standing};
+use crate::naming::{Refusal, Standing, trim};
 
 /// The longest `name` that the tool's schema takes. A model would copy a shortened quote as the
 /// name, so a longer one is not quoted at all.
@@ -35,7 +35,7 @@ pub(crate) const fn code_of(refusal: Refusal) -> &'static str {
 
 /// The 409. It asks for nothing that the caller's tool cannot send.
 pub(crate) fn refuse(refusal: Refusal, standing: Standing<'_>, is_marked: bool) -> Response<Bytes> {
-    let (name, is_certain) = (standing.rightful.name(), standing.rightful.is_certain);
+    let (name, is_certain) = (standing.rightful.name(), standing.rightful.is_certain());
     let length = name.chars().count();
     let why = match refusal {
         Refusal::Changed => ", which is not the name and revision that you asked to replace.",
@@ -59,7 +59,7 @@ pub(crate) fn refuse(refusal: Refusal, standing: Standing<'_>, is_marked: bool) 
     next_step.push_str(match refusal {
         Refusal::IsManual => "Keep this name, unless the person has asked you to change it. If they have,",
         Refusal::NotAsked => {
-            "Keep this name: the transcript shows no message from the person since it was set. If they later ask for another,"
+            "Keep this name: the transcript shows no message from the person since they renamed the session. If they later ask for another,"
         }
         Refusal::Changed => "Ask the person whether they still want another name. If they do,",
         Refusal::ClearIsManual => "Leave the name in place. A person who wants none can clear it by hand.",
@@ -92,18 +92,24 @@ pub(crate) fn refuse(refusal: Refusal, standing: Standing<'_>, is_marked: bool) 
             current_name: name,
         }),
     };
-    detail.into_response(StatusCode::CONFLICT)
+    envelope::respond(StatusCode::CONFLICT, detail)
 }
 
 /// The state over which Agenta's own guard refused a write.
 #[derive(Debug, Deserialize)]
 pub(crate) struct NativeRefusal {
-    pub(crate) current_name: String,
+    /// As Agenta has it, which may be untrimmed.
+    pub(super) current_name: String,
     /// The revision by Agenta's count, which is not the gateway's.
-    pub(crate) name_revision: u64,
+    pub(super) name_revision: u64,
 }
 
 impl NativeRefusal {
+    /// The name that Agenta kept.
+    pub(crate) fn kept(&self) -> &str {
+        trim(&self.current_name)
+    }
+
     /// `None` for any other answer.
     pub(crate) fn of(answer: &Response<Bytes>) -> Option<Self> {
         #[derive(Deserialize)]

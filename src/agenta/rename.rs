@@ -24,18 +24,21 @@ impl Rename {
         // Also keeps a cross-site form, which needs no preflight, from being passed on as JSON.
         if !headers.get(CONTENT_TYPE).is_some_and(is_json) {
             return Err(Problem::invalid(
+                &["header", "content-type"],
                 "The Content-Type must be application/json.",
             ));
         }
-        let rename = Body::parse(raw)?.map(|mut body| {
-            body.take_marker();
-            let raw = match body.replacing.marker {
-                Some(_) => body.to_json(None).into(),
-                None => raw.clone(),
-            };
-            Self { body, raw }
-        });
-        Ok(rename)
+        let raw = raw.clone();
+        Ok(Body::parse(&raw)?.map(|body| Self { body, raw }))
+    }
+
+    /// Moves a marker out of the description. Only an automatic write has one: a person's
+    /// description is saved as typed.
+    pub(crate) fn take_marker(&mut self) {
+        self.body.take_marker();
+        if self.body.replacing.marker.is_some() {
+            self.raw = self.body.to_json(None).into();
+        }
     }
 
     /// The new name, trimmed.

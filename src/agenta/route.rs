@@ -68,11 +68,11 @@ impl Target {
     pub(crate) fn parse(uri: &Uri) -> Result<Self, Problem> {
         let query = uri.query().unwrap_or_default();
         if uri.path().len() + query.len() > TARGET_LIMIT {
-            let problem = Problem::invalid("The path and query are longer than 32 KiB.");
-            return Err(problem.with_status(StatusCode::URI_TOO_LONG));
+            let message = "The path and query are longer than 32 KiB.";
+            return Err(Problem::bad_request(StatusCode::URI_TOO_LONG, message));
         }
         let mount = mount_of(uri.path())
-            .ok_or_else(|| Problem::invalid("This is not the header route."))?;
+            .ok_or_else(|| Problem::invalid(&["path"], "This is not the header route."))?;
         let (mut session, mut name_source, mut author) = (None, None, None);
         let (mut others, mut scope) = (String::new(), String::new());
         for raw in query.split('&') {
@@ -97,13 +97,16 @@ impl Target {
             Some("automatic") => Some(Mark::Automatic),
             Some(_) => {
                 return Err(Problem::invalid(
+                    &["query", "name_source"],
                     "name_source must be \"manual\" or \"automatic\".",
                 ));
             }
             // Agenta's own guard also honours this older spelling.
             None => (author.as_deref() == Some("auto")).then_some(Mark::Automatic),
         };
-        let session = session.ok_or_else(|| Problem::invalid("The query has no session_id."))?;
+        let session = session.ok_or_else(|| {
+            Problem::invalid(&["query", "session_id"], "The query has no session_id.")
+        })?;
         check_session_id(&session)?;
         Ok(Self {
             mount: mount.to_owned(),
@@ -120,6 +123,6 @@ pub(crate) fn check_session_id(id: &str) -> Result<(), Problem> {
     if (1..=128).contains(&id.len()) && id.bytes().all(is_allowed) {
         return Ok(());
     }
-    let problem = Problem::invalid("session_id must be 1 to 128 letters, digits, \"_\" or \"-\".");
-    Err(problem.with_status(StatusCode::BAD_REQUEST))
+    let message = "session_id must be 1 to 128 letters, digits, \"_\" or \"-\".";
+    Err(Problem::bad_request(StatusCode::BAD_REQUEST, message))
 }

@@ -6,16 +6,13 @@ use super::Unreadable;
 use super::record::Record;
 use crate::naming::{Event, Timestamp};
 
-/// The API does not page transcripts, so reading stops here.
-const TRANSCRIPT_LIMIT: usize = 32 << 20;
-/// Only one record is held at a time.
+/// Only one record is held at a time, so a transcript may be of any length.
 const RECORD_LIMIT: usize = 4 << 20;
 
-/// A transcript that is still arriving.
+/// The records of a transcript that is still arriving.
 #[derive(Debug, Default)]
-pub(crate) struct Transcript {
+pub(crate) struct Records {
     unread: Vec<u8>,
-    received: usize,
     /// A partial record is tried again only once it has doubled, which keeps the work linear.
     retry_at: usize,
     position: Position,
@@ -29,7 +26,7 @@ enum Position {
     After,
 }
 
-impl Transcript {
+impl Records {
     /// Takes the next bytes, and tells of the records that they complete.
     pub(crate) fn feed(
         &mut self,
@@ -37,12 +34,11 @@ impl Transcript {
         mut hear: impl FnMut(Event, Timestamp),
     ) -> Result<(), Unreadable> {
         for piece in bytes.chunks(64 << 10) {
-            self.received += piece.len();
             self.unread.extend_from_slice(piece);
             if self.unread.len() >= self.retry_at.min(RECORD_LIMIT) {
                 self.read_records(&mut hear);
             }
-            if self.received > TRANSCRIPT_LIMIT || self.unread.len() > RECORD_LIMIT {
+            if self.unread.len() > RECORD_LIMIT {
                 return Err(Unreadable);
             }
         }

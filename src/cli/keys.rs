@@ -1,8 +1,8 @@
 //! The settings of the commands that call the API with an operator's keys.
 
 use std::io::Read;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{env, fs, io};
 
 use anyhow::{Context, bail, ensure};
@@ -13,6 +13,7 @@ use super::sessions::Sessions;
 use super::settings::{StoreSettings, UpstreamChoice};
 use crate::agenta::ApiKey;
 use crate::guard::Operator;
+use crate::proxy::Proxy;
 
 const VARIABLE: &str = "AGENTA_API_KEY";
 
@@ -36,11 +37,14 @@ pub(super) struct Key {
 }
 
 impl ApiSettings {
-    /// Leaves `spacing` between calls to the API.
-    pub(super) fn connect(&self, spacing: Duration) -> anyhow::Result<(Sessions<'_>, Operator)> {
+    /// The operator makes at most `rate` calls a second.
+    pub(super) fn connect(
+        &self,
+        rate: Option<NonZeroU32>,
+    ) -> anyhow::Result<(Sessions<'_>, Operator)> {
         let upstream = self.upstream.required()?.clone();
         let sessions = Sessions::attach(self.store.store.place())?;
-        let operator = Operator::new(sessions.store.clone(), upstream, spacing)?;
+        let operator = Operator::new(sessions.store.clone(), Proxy::new(upstream)?, rate);
         Ok((sessions, operator))
     }
 

@@ -51,19 +51,19 @@ enum Command {
     /// could not work; warnings alone do not fail.
     Check(Check),
 
-    /// Show whose name a session has, and its history
+    /// Show whose name a session has, and its journal
     Inspect(Inspect),
 
     /// List the sessions in the store
     List(List),
 
-    /// Give a session back a name from its history, as a person's rename
+    /// Give a session back a name from its journal, as a person's rename
     Restore(Restore),
 
-    /// Judge every name in a project, and list those that were lost
+    /// Judge every name in a project, and list the people's names that were replaced
     ///
     /// Records whose name each session has, from its transcript, and renames nothing without
-    /// --repair. It can be stopped and run again. Exits with 1 while a lost name remains.
+    /// --repair or --review. It can be stopped and run again. Exits with 1 while a lost name remains.
     Audit(Audit),
 
     /// Print the store as JSON Lines, for a backup or a move

@@ -94,6 +94,11 @@ impl Progress {
         self.spinner.suspend(write)
     }
 
+    /// Clears the spinner for good.
+    pub(super) fn clear(&self) {
+        self.spinner.finish_and_clear();
+    }
+
     /// Fails if anything was left out of the work that `noun` names.
     pub(super) fn finish(self, noun: &str) -> anyhow::Result<()> {
         ensure!(

@@ -1,6 +1,4 @@
-//! `nameguard restore`: gives a session a name from its history.
-
-use std::time::Duration;
+//! `nameguard restore`: gives a session a name from its journal.
 
 use anyhow::{Context, bail};
 use arcstr::ArcStr;
@@ -9,7 +7,8 @@ use clap::Args;
 use super::keys::{ApiSettings, Key};
 use super::pasted::session_id;
 use super::terminal::say;
-use crate::guard::Operator;
+use crate::guard::{Choice, Operator, Restored};
+use crate::naming::trim;
 
 #[derive(Args)]
 pub(super) struct Restore {
@@ -17,9 +16,17 @@ pub(super) struct Restore {
     #[arg(value_parser = session_id)]
     session_id: String,
 
-    /// The entry whose name to write, from `inspect` [default: the last person's name that was replaced]
+    /// The entry whose name to write, from `inspect` [default: the person's name that an automatic one replaced]
     #[arg(long, value_name = "N")]
     entry: Option<u64>,
+
+    /// Keep the present name, and make it a person's
+    #[arg(long, conflicts_with = "entry")]
+    keep: bool,
+
+    /// Write nothing unless the session still has this name
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    if_named: Option<String>,
 
     #[command(flatten)]
     settings: ApiSettings,
@@ -28,27 +35,24 @@ pub(super) struct Restore {
 impl Restore {
     pub(super) async fn run(self) -> anyhow::Result<()> {
         let (keys, id) = (self.settings.keys()?, &self.session_id);
-        let (sessions, operator) = self.settings.connect(Duration::ZERO)?;
+        let (sessions, operator) = self.settings.connect(None)?;
         let (key, project) = self.find(&operator, &keys).await?;
-        let restored = operator
-            .restore(&key.secret, id, &project, self.entry)
-            .await;
-        let Some((row, name)) = restored.with_context(|| key.label.clone())? else {
-            let wanted = match self.entry {
-                Some(number) => format!("no entry {number} with a name"),
-                None => "no person's name that was replaced".to_owned(),
-            };
-            bail!(
-                "{} has {wanted} for session \"{id}\"; `nameguard inspect` shows its history",
+        let choice = match self.entry {
+            Some(number) => Choice::Entry(number),
+            None if self.keep => Choice::Present,
+            None => Choice::Persons,
+        };
+        let expected = self.if_named.as_deref().map(trim);
+        let restored = operator.restore(&key.secret, id, &project, choice, expected);
+        match (restored.await.with_context(|| key.label.clone())?, choice) {
+            (written @ Restored::Written { .. }, _) => Ok(say(&describe(&written, id))?),
+            (Restored::Nothing, Choice::Entry(number)) => bail!(
+                "{} has no entry {number} with a name for session \"{id}\"; `nameguard inspect {id}` lists them",
                 sessions.place
-            );
-        };
-        let was = row.name();
-        let done = match was == name {
-            true => format!("session \"{id}\" keeps the name \"{name}\", as a person's"),
-            false => format!("restored \"{name}\" in place of \"{was}\" for session \"{id}\""),
-        };
-        Ok(say(&done)?)
+            ),
+            (Restored::Nothing, Choice::Present) => bail!("session \"{id}\" has no name to keep"),
+            (unwritten, _) => bail!(describe(&unwritten, id)),
+        }
     }
 
     /// The key of the one project that has the session.
@@ -71,7 +75,28 @@ impl Restore {
             }
         }
         found.with_context(|| {
-            format!("the API shows no session \"{id}\": it is another project's, killed or deleted")
+            format!("the API shows no session \"{id}\": it is another project's, private, killed or deleted")
         })
+    }
+}
+
+pub(super) fn describe(restored: &Restored, id: &str) -> String {
+    match restored {
+        Restored::Written { name, had } if name == had => {
+            format!("session \"{id}\" keeps the name \"{name}\", as a person's")
+        }
+        Restored::Written { name, had } => {
+            format!("restored \"{name}\" in place of \"{had}\" for session \"{id}\"")
+        }
+        Restored::Changed(name) => {
+            format!(
+                "the name of session \"{id}\" has changed to \"{name}\", so nothing was written"
+            )
+        }
+        Restored::Nothing => format!(
+            "there is nothing to restore for session \"{id}\": no name that a person is known to have \
+             chosen was replaced by one that is proved automatic. To choose a name yourself, find it \
+             with `nameguard inspect {id}` and pass its number to --entry"
+        ),
     }
 }

@@ -61,7 +61,6 @@ pub(super) fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> i
 /// Writes nothing for no rows. The last column is not padded, so it can hold text of any width.
 pub(super) fn write_table<const N: usize>(
     out: &mut impl Write,
-    title: &str,
     headings: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> io::Result<()> {
@@ -72,7 +71,7 @@ pub(super) fn write_table<const N: usize>(
     }
     let width = |at: usize| lines.iter().map(|line| line[at].len()).fold(0, usize::max);
     let widths: [usize; N] = std::array::from_fn(width);
-    write!(out, "\n{title}")?;
+    writeln!(out)?;
     for line in &lines {
         for (cell, width) in line.iter().zip(widths).take(N - 1) {
             write!(out, "{cell}{}  ", " ".repeat(width - cell.len()))?;

@@ -1,13 +1,15 @@
 //! The memory that header writes may hold, from their first byte to their end.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
+use arcstr::ArcStr;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-/// Writes that the API has not accepted have a share of their own, so they crowd out no other.
+use super::shares::Shares;
+
+/// Writes that the API has not accepted have room of their own, so they crowd out no other.
 const UNACCEPTED_BYTES: usize = 32 << 20;
 const ACCEPTED_BYTES: usize = 64 << 20;
 /// A write's task and the buffers of its two connections, which also bounds the descriptors.
@@ -20,9 +22,9 @@ pub(super) struct Budget(Mutex<Usage>);
 
 #[derive(Default)]
 struct Usage {
-    unaccepted: HashMap<u64, (Stage, Arc<Share>)>,
+    unaccepted: HashMap<u64, (Stage, Arc<Portion>)>,
     unaccepted_bytes: usize,
-    accepted_bytes: usize,
+    accepted: Shares,
     admitted: u64,
 }
 
@@ -35,9 +37,10 @@ pub(super) enum Stage {
     Waiting,
 }
 
-struct Share {
+struct Portion {
     bytes: usize,
-    is_accepted: AtomicBool,
+    /// Whose share it comes from, once the API has accepted the caller.
+    project: OnceLock<ArcStr>,
     shed: Notify,
 }
 
@@ -45,54 +48,62 @@ struct Share {
 pub(super) struct Ticket {
     budget: Arc<Budget>,
     id: u64,
-    share: Arc<Share>,
+    portion: Arc<Portion>,
 }
 
 impl Budget {
-    /// `None` if no room can be made for a request of this size.
-    pub(super) fn admit(self: &Arc<Self>, size: usize, is_accepted: bool) -> Option<Ticket> {
-        let share = Arc::new(Share {
+    /// `None` if no room can be made for a request of this size. An accepted caller has a `project`.
+    pub(super) fn admit(self: &Arc<Self>, size: usize, project: Option<&ArcStr>) -> Option<Ticket> {
+        let portion = Arc::new(Portion {
             bytes: OVERHEAD + COPIES * size,
-            is_accepted: AtomicBool::new(false),
+            project: OnceLock::new(),
             shed: Notify::new(),
         });
         let mut usage = self.0.lock();
         usage.admitted += 1;
         let id = usage.admitted;
-        if is_accepted {
-            usage.accept(&share).then_some(())?;
+        if let Some(project) = project {
+            usage.accept(&portion, project).then_some(())?;
         } else {
-            while usage.unaccepted_bytes + share.bytes > UNACCEPTED_BYTES {
+            while usage.unaccepted_bytes + portion.bytes > UNACCEPTED_BYTES {
                 let stages = (usage.unaccepted.iter()).map(|(id, (stage, _))| (*stage, *id));
                 let (_, first) = stages.min().filter(|(stage, _)| *stage < Stage::Waiting)?;
                 usage.remove(first)?.shed.notify_one();
             }
-            usage.unaccepted_bytes += share.bytes;
-            (usage.unaccepted).insert(id, (Stage::Arriving, share.clone()));
+            usage.unaccepted_bytes += portion.bytes;
+            (usage.unaccepted).insert(id, (Stage::Arriving, portion.clone()));
         }
         let budget = self.clone();
-        Some(Ticket { budget, id, share })
+        Some(Ticket {
+            budget,
+            id,
+            portion,
+        })
     }
 }
 
 impl Usage {
-    fn accept(&mut self, share: &Share) -> bool {
-        let fits = self.accepted_bytes + share.bytes <= ACCEPTED_BYTES;
-        self.accepted_bytes += if fits { share.bytes } else { 0 };
-        share.is_accepted.store(fits, Relaxed);
+    fn accept(&mut self, portion: &Portion, project: &ArcStr) -> bool {
+        let fits = self.accepted.fits(project, portion.bytes, ACCEPTED_BYTES);
+        if fits {
+            (self.accepted).take(
+                portion.project.get_or_init(|| project.clone()),
+                portion.bytes,
+            );
+        }
         fits
     }
 
-    fn remove(&mut self, id: u64) -> Option<Arc<Share>> {
-        let (_, share) = self.unaccepted.remove(&id)?;
-        self.unaccepted_bytes -= share.bytes;
-        Some(share)
+    fn remove(&mut self, id: u64) -> Option<Arc<Portion>> {
+        let (_, portion) = self.unaccepted.remove(&id)?;
+        self.unaccepted_bytes -= portion.bytes;
+        Some(portion)
     }
 }
 
 impl Ticket {
     pub(super) fn reach(&self, stage: Stage) {
-        if !self.share.is_accepted.load(Relaxed)
+        if self.portion.project.get().is_none()
             && let Some((reached, _)) = self.budget.0.lock().unaccepted.get_mut(&self.id)
         {
             *reached = stage;
@@ -101,11 +112,11 @@ impl Ticket {
 
     /// Notes that the API has accepted the caller, after which the write is never shed. False if
     /// there is no room for that.
-    pub(super) fn accept(&self) -> bool {
-        self.share.is_accepted.load(Relaxed) || {
+    pub(super) fn accept(&self, project: &ArcStr) -> bool {
+        self.portion.project.get().is_some() || {
             let mut usage = self.budget.0.lock();
             usage.unaccepted.contains_key(&self.id)
-                && usage.accept(&self.share)
+                && usage.accept(&self.portion, project)
                 && usage.remove(self.id).is_some()
         }
     }
@@ -115,7 +126,7 @@ impl Ticket {
         tokio::select! {
             biased;
             done = work => Some(done),
-            () = self.share.shed.notified() => None,
+            () = self.portion.shed.notified() => None,
         }
     }
 }
@@ -123,8 +134,8 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let mut usage = self.budget.0.lock();
-        if self.share.is_accepted.load(Relaxed) {
-            usage.accepted_bytes -= self.share.bytes;
+        if let Some(project) = self.portion.project.get() {
+            usage.accepted.give_back(project, self.portion.bytes);
         } else {
             usage.remove(self.id);
         }

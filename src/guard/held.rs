@@ -8,9 +8,10 @@ use tokio::sync::Notify;
 
 use super::api::Api;
 use super::open::{Key, OpenJournal};
-use super::sent::Sent;
+use super::sent::{Ending, Sent};
+use super::shares::Shares;
 use super::telemetry::{self, Raised};
-use crate::naming::{Answer, Author, Entry, Journal};
+use crate::naming::{Entry, Journal};
 
 /// A person's rename that only this process knows of may use twice as much.
 const BYTES: usize = 32 << 20;
@@ -26,7 +27,7 @@ pub(super) struct Held(Mutex<Sessions>);
 #[derive(Default)]
 struct Sessions {
     watches: HashMap<Key, Watch>,
-    bytes: usize,
+    bytes: Shares,
 }
 
 #[derive(Default)]
@@ -56,15 +57,16 @@ impl Held {
     /// Returns the signal that wakes the session's watcher, if one must be started.
     pub(super) fn hold(&self, key: &Key, new: Handover) -> Result<Option<Arc<Notify>>, Full> {
         let mut sessions = self.0.lock();
-        let is_vital = |it: &Sent| it.entry.author() != Author::Automatic && it.row.is_some();
+        let is_vital = |it: &Sent| it.entry.is_claim() && matches!(it.ending, Ending::Landed(_));
         let is_vital = new.unstored.as_ref().is_some_and(is_vital);
-        if sessions.bytes >= if is_vital { 2 * BYTES } else { BYTES } {
+        let room = if is_vital { 2 * BYTES } else { BYTES };
+        if !sessions.bytes.fits(&key.project, OVERHEAD, room) {
             return Err(Full);
         }
         let is_new = !sessions.watches.contains_key(key);
         if is_new {
             sessions.watches.insert(key.clone(), Watch::default());
-            sessions.bytes += OVERHEAD;
+            sessions.bytes.take(&key.project, OVERHEAD);
         }
         let wake = sessions.change(key, |watch| {
             if let Some(journal) = &new.journal {
@@ -126,7 +128,7 @@ impl Held {
         let mut sessions = self.0.lock();
         let is_done = sessions.watches.get(key).is_none_or(|it| !it.has_news);
         if is_done && let Some(watch) = sessions.watches.remove(key) {
-            sessions.bytes -= watch.size();
+            sessions.bytes.give_back(&key.project, watch.size());
         }
         is_done
     }
@@ -140,10 +142,10 @@ impl Held {
 impl Sessions {
     fn change<T>(&mut self, key: &Key, change: impl FnOnce(&mut Watch) -> T) -> Option<T> {
         let watch = self.watches.get_mut(key)?;
-        self.bytes -= watch.size();
+        self.bytes.give_back(&key.project, watch.size());
         let result = change(watch);
-        self.bytes += watch.size();
-        let is_queued = (watch.unstored.iter()).any(|it| it.entry.answer != Answer::Rejected);
+        self.bytes.take(&key.project, watch.size());
+        let is_queued = (watch.unstored.iter()).any(|it| it.ending != Ending::Rejected);
         watch._queued = is_queued.then(|| Raised::new(telemetry::OUTAGE_QUEUE));
         Some(result)
     }

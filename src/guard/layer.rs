@@ -1,8 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::mode::Mode;
 use super::service::NameGuard;
-use super::state::{Guard, Mode};
+use super::state::Guard;
 use crate::agenta::LegacyAgent;
 use crate::store::Store;
 

@@ -13,16 +13,26 @@ use super::clock::Clock;
 use super::sent::Sent;
 use super::storage::{Storage, StoreFailure};
 use super::telemetry;
-use crate::naming::{Answer, Entry, Finding, Journal, LOCK_TERM, Row, Session, Timestamp};
+use crate::agenta::Caller;
+use crate::naming::{Entry, Finding, Journal, LOCK_TERM, Row, Session, Status, Timestamp};
 use crate::store::{Change, Snapshot};
 
 const RENEWAL: Duration = Duration::from_secs(1);
+const LONGEST_POLL: Duration = Duration::from_millis(50);
 
 /// Names a journal.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub(super) session: ArcStr,
     pub(super) project: ArcStr,
+}
+
+impl Key {
+    /// For the caller's session in this project.
+    pub(super) fn new(caller: &Caller, project: &ArcStr) -> Self {
+        let (session, project) = (caller.session().clone(), project.clone());
+        Self { session, project }
+    }
 }
 
 /// It derefs to the journal, with all that has been learned since the load.
@@ -87,7 +97,26 @@ impl OpenJournal {
     pub(super) async fn refresh(&mut self) -> Result<(), StoreFailure> {
         let asked = Instant::now();
         let snapshot = self.storage.load(&self.session).await?;
-        self.take_in(snapshot, asked)
+        self.merge_stored(snapshot, asked)
+    }
+
+    /// Loads the journal again and again while it `is_taken`. False if it still is after `patience`.
+    pub(super) async fn wait_while(
+        &mut self,
+        is_taken: impl Fn(&Self) -> bool,
+        patience: Duration,
+    ) -> Result<bool, StoreFailure> {
+        let (began, mut pause) = (Instant::now(), Duration::ZERO);
+        while is_taken(self) {
+            if began.elapsed() >= patience {
+                return Ok(false);
+            }
+            pause = (2 * pause).clamp(Duration::from_millis(1), LONGEST_POLL);
+            sleep(pause).await;
+            self.refresh().await?;
+        }
+        telemetry::lock_took(began.elapsed());
+        Ok(true)
     }
 
     /// Takes in a read. The journal is loaded before it and again after it, so that no write which
@@ -99,17 +128,17 @@ impl OpenJournal {
         let (before, began) = (self.journal.clone(), Instant::now());
         let row = read.await?;
         self.refresh().await?;
-        Ok(self.observe(&row, &before, began).then_some(row))
+        Ok(self.take_in_read(&row, &before, began).then_some(row))
     }
 
     /// Takes in a read that began after `before` was loaded. False if it is of no use.
-    pub(super) fn observe(&mut self, row: &Row, before: &Journal, began: Instant) -> bool {
+    pub(super) fn take_in_read(&mut self, row: &Row, before: &Journal, began: Instant) -> bool {
         let began = before.after(self.clock.earliest(began));
         let now = self.by_now().max(began);
-        let finding = self.edit().observe(row, before, began, now);
-        if finding == Finding::Unseen {
-            telemetry::count(telemetry::UNSEEN);
-            tracing::warn!(target: "nameguard", session = &*self.session, "a name changed unseen");
+        let finding = self.edit().take_in_read(row, before, began, now);
+        if finding == Finding::Bypassed {
+            telemetry::count(telemetry::BYPASSED);
+            tracing::warn!(target: "nameguard", session = &*self.session, "a write bypassed the gateway");
         }
         finding != Finding::Outdated
     }
@@ -117,15 +146,13 @@ impl OpenJournal {
     /// Stores a write that is about to be sent, which takes the lock. False if the journal is no
     /// longer the one that was judged.
     pub(super) async fn lock(&mut self, entry: &mut Entry) -> Result<bool, StoreFailure> {
-        let (overtaken, now) = (self.entries.last().map(|last| last.answer), self.now());
-        (entry.began, entry.answer) = (self.after(now), Answer::Awaited(now + LOCK_TERM));
+        let (overtaken, now) = (self.entries.last().map(|last| last.status), self.now());
+        (entry.began, entry.status) = (self.after(now), Status::InFlight(now + LOCK_TERM));
         let mut next = self.journal.clone();
         next.admit(entry.clone());
         // The store's client may have sent the change twice, and reported on the second.
         let is_locked = self.store(next).await? || self.contains(entry.id);
-        if !is_locked {
-            entry.began = Timestamp::default();
-        } else if let Some(Answer::Awaited(until)) = overtaken {
+        if is_locked && let Some(Status::InFlight(until)) = overtaken {
             telemetry::count(telemetry::TAKEOVERS);
             if until < entry.began {
                 telemetry::count(telemetry::UNANSWERED);
@@ -140,16 +167,19 @@ impl OpenJournal {
         entry: &Entry,
         deadline: Instant,
         write: impl Future<Output = T>,
+        mut on_renewal: impl FnMut(),
     ) -> T {
         let renewing = async {
             while Instant::now() + RENEWAL <= deadline {
                 sleep(RENEWAL).await;
+                on_renewal();
                 let mut entry = entry.clone();
-                entry.answer = Answer::Awaited(self.now() + LOCK_TERM);
+                entry.status = Status::InFlight(self.now() + LOCK_TERM);
                 self.edit().record(&entry, None, entry.began);
                 // The next renewal may succeed, and no name depends on the lock.
                 let _ = Box::pin(self.commit()).await;
             }
+            on_renewal();
             pending().await
         };
         tokio::select! {
@@ -161,19 +191,14 @@ impl OpenJournal {
 
     /// Stores the answer to a write as it comes, which frees the lock.
     pub(super) async fn finish(&mut self, sent: &Sent) -> Result<(), StoreFailure> {
-        loop {
-            let mut next = self.journal.clone();
-            sent.file(&mut next, self.clock, self.by_now());
-            if self.store(next).await? {
-                return Ok(());
-            }
-        }
+        self.update(|open, next| sent.file(next, open.clock, open.by_now()))
+            .await
     }
 
     /// Takes in a write that the store did not hear of at the time.
     pub(super) fn recall(&mut self, sent: &Sent) {
         let clock = self.clock;
-        sent.file(self.edit(), clock, clock.latest(sent.answered));
+        sent.file(self.edit(), clock, clock.latest(sent.ended));
     }
 
     /// Stores what has been learned, if anything. False if the journal had changed.
@@ -183,8 +208,21 @@ impl OpenJournal {
 
     /// Stores what has been learned, whatever else has changed.
     pub(super) async fn commit(&mut self) -> Result<(), StoreFailure> {
-        while !self.save().await? {}
-        Ok(())
+        match self.is_saved {
+            true => Ok(()),
+            false => self.update(|_, _| ()).await,
+        }
+    }
+
+    /// Stores a change, and makes it again on the newer journal whenever another write came first.
+    async fn update(&mut self, change: impl Fn(&Self, &mut Journal)) -> Result<(), StoreFailure> {
+        loop {
+            let mut next = self.journal.clone();
+            change(self, &mut next);
+            if self.store(next).await? {
+                return Ok(());
+            }
+        }
     }
 
     /// Stores `next` in this copy's place. False, with the newer journal taken in, if another write
@@ -199,7 +237,7 @@ impl OpenJournal {
             };
             let asked = Instant::now();
             if let Some(snapshot) = self.storage.replace(&self.session, change).await? {
-                return self.take_in(snapshot, asked).map(|()| false);
+                return self.merge_stored(snapshot, asked).map(|()| false);
             }
             self.stored = bytes.into();
         }
@@ -207,7 +245,7 @@ impl OpenJournal {
         Ok(true)
     }
 
-    fn take_in(&mut self, snapshot: Snapshot, asked: Instant) -> Result<(), StoreFailure> {
+    fn merge_stored(&mut self, snapshot: Snapshot, asked: Instant) -> Result<(), StoreFailure> {
         (self.clock, self.other_projects) = decode(&self.session, &snapshot, asked)?;
         let mut journal = self.other_projects.take(&self.journal.project);
         journal.merge(&self.journal, self.now());

@@ -3,12 +3,12 @@
 use arcstr::ArcStr;
 use bytes::Bytes;
 use http::Response;
-use http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, HeaderMap, HeaderName, HeaderValue, VARY};
+use http::header::{HeaderMap, HeaderName, HeaderValue};
 
-use super::api::Reply;
-use super::telemetry;
-use crate::agenta::Problem;
-use crate::naming::Author;
+use super::reply::Reply;
+use super::telemetry::{self, REFUSAL_REASONS};
+use crate::agenta::{Kind, Problem};
+use crate::naming::{Allowed, Author, Proof, Refusal, Rightful};
 
 const VERDICT_HEADER: HeaderName = HeaderName::from_static("nameguard");
 
@@ -47,6 +47,35 @@ impl Verdict {
     }
 }
 
+/// Why an automatic write was let through or refused.
+#[derive(Clone, Copy)]
+pub(super) struct Reason(&'static str);
+
+impl Reason {
+    pub(super) fn of(verdict: Result<Allowed, Refusal>, rightful: Rightful<'_>) -> Self {
+        let is_stamped = rightful
+            .entry
+            .is_some_and(|it| it.proof == Some(Proof::Stamped));
+        let [
+            not_asked,
+            agenta_refused,
+            named_by_person,
+            replaced,
+            unproven,
+        ] = REFUSAL_REASONS;
+        Self(match verdict {
+            Ok(Allowed::Unprotected) => "unprotected",
+            Ok(Allowed::SameName) => "same-name",
+            Ok(Allowed::Authorized(_)) => "authorized",
+            Err(Refusal::NotAsked) => not_asked,
+            Err(_) if is_stamped => agenta_refused,
+            Err(_) if rightful.is_certain() => named_by_person,
+            Err(_) if rightful.replaced().is_some() => replaced,
+            Err(_) => unproven,
+        })
+    }
+}
+
 pub(super) struct Outcome<B = Bytes> {
     pub(super) verdict: Verdict,
     pub(super) code: Option<&'static str>,
@@ -73,7 +102,7 @@ impl<B: From<Bytes>> From<Problem> for Outcome<B> {
     fn from(problem: Problem) -> Self {
         let verdict = match problem.status.is_client_error() {
             true => Verdict::Rejected,
-            false if problem.may_take_effect() => Verdict::Unknown,
+            false if problem.kind == Kind::PossiblySent => Verdict::Unknown,
             false => Verdict::Unavailable,
         };
         Self {
@@ -99,14 +128,14 @@ impl Outcome {
     pub(super) fn of_read(reply: Reply) -> Self {
         let is_null = reply.is_null();
         let problem = match reply.answer {
-            // Agenta's errors are JSON, and a proxy's HTML. This is a framework's, about a handler
-            // that wants a body.
+            // Agenta's errors are JSON, and a proxy's are HTML. Plain text is a web framework's: the
+            // layer wraps only the header route, whose handler has been given the read.
             Ok(answer)
                 if matches!(answer.status().as_u16(), 400 | 405 | 415 | 422)
                     && !matches!(answer.body().first(), Some(b'{' | b'<')) =>
             {
                 let problem = Problem::MISCONFIGURED;
-                tracing::error!(target: "nameguard", "{} {}", problem.message, problem.next_step);
+                tracing::error!(target: "nameguard", "{} {}", problem.message, problem.kind.next_step());
                 return problem.into();
             }
             Ok(answer) if is_null || answer.status().as_u16() >= 400 => {
@@ -127,11 +156,9 @@ pub(super) struct Report {
     pub(super) session: Option<ArcStr>,
     pub(super) project: Option<ArcStr>,
     pub(super) author: Option<Author>,
-    pub(super) reason: Option<&'static str>,
+    pub(super) reason: Option<Reason>,
     /// The code that the write would have got, were the guard not only observing.
     pub(super) would_refuse: Option<&'static str>,
-    /// The API's CORS headers, which let a browser read the gateway's own answers too.
-    cors: Vec<(HeaderName, HeaderValue)>,
 }
 
 impl Report {
@@ -145,30 +172,19 @@ impl Report {
         }
     }
 
-    pub(super) fn note_cors(&mut self, answer: &HeaderMap) {
-        if answer.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
-            let is_cors =
-                |it: &HeaderName| it.as_str().starts_with("access-control-") || it == VARY;
-            let cors = answer.iter().filter(|(name, _)| is_cors(name));
-            self.cors = Vec::from_iter(cors.map(|(name, value)| (name.clone(), value.clone())));
-        }
-    }
-
     pub(super) fn conclude<B>(&self, mut outcome: Outcome<B>) -> Response<B> {
         if self.would_refuse.is_some() {
             (outcome.verdict, outcome.code) = (Verdict::WouldRefuse, self.would_refuse);
-        }
-        let headers = outcome.response.headers_mut();
-        if !headers.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
-            for (name, value) in &self.cors {
-                headers.append(name, value.clone());
-            }
         }
         let source = match self.author {
             Some(Author::Person) => "person",
             Some(Author::Automatic) => "automatic",
             Some(Author::Unproven) => "unproven",
             None => "none",
+        };
+        let reason = match self.author {
+            Some(Author::Person) => Some("person"),
+            _ => self.reason.map(|reason| reason.0),
         };
         let (verdict, code) = (outcome.verdict.as_str(), outcome.code);
         tracing::info!(
@@ -180,10 +196,12 @@ impl Report {
             code,
             status = outcome.response.status().as_u16(),
             project = self.project.as_deref(),
-            reason = self.reason,
+            reason,
             "verdict"
         );
-        telemetry::verdicts_of(verdict, source, code.unwrap_or("none")).increment(1);
+        let is_refusal = matches!(outcome.verdict, Verdict::Refused | Verdict::WouldRefuse);
+        let [code, reason] = [code, reason.filter(|_| is_refusal)].map(|it| it.unwrap_or("none"));
+        telemetry::verdicts_of([verdict, source, code, reason]).increment(1);
         outcome.into_response()
     }
 }

@@ -2,53 +2,81 @@
 
 use std::time::Duration;
 
-use arcstr::ArcStr;
 use tokio::time::Instant;
 
 use super::clock::Clock;
-use crate::naming::{Answer, Entry, Journal, Row, Timestamp};
+use super::reply::Reply;
+use crate::naming::{Entry, Journal, Row, Status, Timestamp};
 
-/// A journal's times can run microseconds ahead of the clock, to keep its entries apart.
+/// A journal's times can run microseconds ahead of the clock, to keep its entries apart. A write
+/// that is dated afterwards is moved this much later, so that it still follows them.
 const TIE_BREAK: Duration = Duration::from_micros(100);
 
 pub(super) struct Sent {
-    /// It has no `began` unless it was offered to the store first, and its answer has no time.
     pub(super) entry: Entry,
-    /// The id of the row in the API's answer.
-    pub(super) row: Option<ArcStr>,
+    pub(super) ending: Ending,
     /// The row as its sender read it, and when, if it was sent without the lock.
-    pub(super) replaced: Option<(Row, Instant)>,
+    pub(super) read: Option<(Row, Instant)>,
     began: Instant,
-    pub(super) answered: Instant,
+    pub(super) ended: Instant,
+}
+
+/// How a write ended.
+#[derive(PartialEq, Eq)]
+pub(super) enum Ending {
+    /// The API answered with this row. The write landed, even if another name is on top of it.
+    Landed(Row),
+    Unanswered,
+    /// It was never sent, or the API turned it down.
+    Rejected,
+}
+
+impl From<&Reply> for Ending {
+    fn from(reply: &Reply) -> Self {
+        match &reply.row {
+            Some(row) => Self::Landed(Row {
+                name: None,
+                ..row.clone()
+            }),
+            None if reply.is_unknown => Self::Unanswered,
+            None => Self::Rejected,
+        }
+    }
 }
 
 impl Sent {
-    /// A write that `began` then, and has just ended with this answer.
-    pub(super) fn new(entry: &Entry, began: Instant, answer: Answer, row: Option<&Row>) -> Self {
-        let mut entry = entry.clone();
-        (entry.answer, entry.user) = (answer, row.and_then(|row| row.user));
+    /// A write that `began` then, and has just ended.
+    pub(super) fn new(entry: &Entry, began: Instant, ending: Ending) -> Self {
         Self {
-            entry,
-            row: row.map(|row| row.id.clone()),
-            replaced: None,
+            entry: entry.clone(),
+            ending,
+            read: None,
             began,
-            answered: Instant::now(),
+            ended: Instant::now(),
         }
     }
 
-    /// Dates the write by the store's clock, with its answer at `answered`, and records it.
-    pub(super) fn file(&self, journal: &mut Journal, clock: Clock, answered: Timestamp) {
+    /// Records the write in a journal. It had `ended` by that time of the store's.
+    pub(super) fn file(&self, journal: &mut Journal, clock: Clock, ended: Timestamp) {
+        let began = match journal.entry(self.entry.id) {
+            Some(stored) => stored.began,
+            None => clock.earliest(self.began) + TIE_BREAK,
+        };
+        let (status, row) = match &self.ending {
+            Ending::Landed(row) => (Status::Landed(ended.max(began)), Some(row)),
+            Ending::Unanswered => (Status::Unanswered, None),
+            Ending::Rejected => (Status::Rejected, None),
+        };
         let mut entry = self.entry.clone();
-        // A time that the store never took may be from a clock that has been set since.
-        if entry.began == Timestamp::default() || !journal.contains(entry.id) {
-            entry.began = clock.earliest(self.began) + TIE_BREAK;
+        (entry.began, entry.user) = (began, row.and_then(|row| row.user));
+        entry.learn(status);
+        if let Some((replaced, read)) = &self.read {
+            journal.inherit(replaced, clock.earliest(*read), began);
         }
-        if let Answer::Landed(at) = &mut entry.answer {
-            *at = answered.max(entry.began);
-        }
-        if let Some((replaced, read)) = &self.replaced {
-            journal.inherit(replaced, clock.earliest(*read), entry.began);
-        }
-        journal.record(&entry, self.row.as_deref(), clock.earliest(Instant::now()));
+        journal.record(
+            &entry,
+            row.map(|row| &*row.id),
+            clock.earliest(Instant::now()),
+        );
     }
 }

@@ -8,21 +8,25 @@ use bytes::{Bytes, BytesMut};
 use futures_util::future::{BoxFuture, Either, MapOk};
 use futures_util::{FutureExt, TryFutureExt};
 use http::request::Parts;
-use http::{HeaderValue, Request, Response};
+use http::{HeaderName, HeaderValue, Request, Response};
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 use tower::{BoxError, Service, ServiceExt};
 use tracing::Instrument;
 
-use super::api::{Api, CALLERS_PATIENCE, problem_for};
+use super::api::{Api, CALLERS_PATIENCE, Inner, problem_for};
 use super::body::Body;
 use super::budget::{Stage, Ticket};
 use super::outcome::{Outcome, Report, Verdict};
 use super::state::Guard;
 use super::write::Write;
-use crate::agenta::{BODY_LIMIT, Caller, Problem, Rename, Target, head_size, is_header_write};
+use crate::agenta::{
+    BODY_LIMIT, Caller, Origin, Problem, Rename, Target, head_size, is_header_write,
+};
 use crate::hop_by_hop::strip_hop_by_hop;
 
+/// Marks the request with which `nameguard check` looks for a gateway. It cannot be judged.
+const PROBE: HeaderName = HeaderName::from_static("nameguard-check");
 const BODY_PATIENCE: Duration = Duration::from_secs(10);
 
 /// The service that [`NameGuardLayer`](super::NameGuardLayer) makes.
@@ -67,7 +71,12 @@ where
         // Gives back whatever `poll_ready` reserved: each of the guard's calls waits its own turn.
         self.inner = self.inner.clone();
         let Self { inner, guard } = self.clone();
-        Either::Right(answer(inner, guard, request).map(Ok).boxed())
+        let origin = Origin::of(request.headers());
+        let answer = answer(inner, guard, request).map(|mut answer| {
+            origin.allow_if_harmless(&mut answer);
+            Ok(answer)
+        });
+        Either::Right(answer.boxed())
     }
 }
 
@@ -81,16 +90,17 @@ where
     let mut report = Report::new(request.headers());
     let (mut head, mut body) = request.into_parts();
     strip_hop_by_hop(&mut head.headers);
-    let mut bytes = Bytes::new();
+    let (mut bytes, is_probe) = (Bytes::new(), head.headers.contains_key(PROBE));
     let outcome = match admit(&guard, &head, &mut body, &mut bytes).await {
         Ok((target, Some(rename), ticket)) => {
             drop((body, bytes));
-            let api = Api::new(inner, Caller::new(head, target));
+            let (caller, inner) = (Caller::new(head, target), Inner::new(inner));
+            let api = Api { caller, inner };
             let write = Write::new(guard.clone(), api, rename, ticket, report);
             return see_through(&guard, write).await.map(Body::from);
         }
         // Even an observer keeps to its memory.
-        Err(problem) if guard.enforces() || problem.status.is_server_error() => problem.into(),
+        Err(problem) if guard.mode.may_stop() || problem.status.is_server_error() => problem.into(),
         unjudged => {
             report.would_refuse = unjudged.as_ref().err().map(|problem| problem.code);
             let request = Request::from_parts(head, Body::resumed(bytes, body));
@@ -100,8 +110,11 @@ where
             }
         }
     };
-    let mut response = report.conclude(outcome);
-    // Tells `nameguard check`, whose probe is never judged, what the live gateway does.
+    let mut response = match is_probe {
+        true => outcome.into_response(),
+        false => report.conclude(outcome),
+    };
+    // Tells `nameguard check` what the live gateway does.
     let mode = HeaderValue::from_static(guard.mode.as_str());
     response.headers_mut().insert("nameguard-mode", mode);
     response
@@ -120,10 +133,10 @@ where
     let target = Target::parse(&head.uri);
     let length = body.size_hint().exact().unwrap_or(u64::MAX);
     let size = head_size(head) + length.min(BODY_LIMIT as u64) as usize;
-    let ticket = guard.budget.admit(size, false).or_else(|| {
+    let ticket = guard.budget.admit(size, None).or_else(|| {
         let caller = Caller::new(head.clone(), target.clone().ok()?);
-        guard.accepted.project_of(&caller)?;
-        guard.budget.admit(size, true)
+        let project = guard.accepted.project_of(&caller)?;
+        guard.budget.admit(size, Some(&project))
     });
     let ticket = ticket.ok_or(Problem::OVERLOADED)?;
     read_body(body, bytes, &ticket).await?;

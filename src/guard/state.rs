@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -10,30 +9,13 @@ use super::accepted::Accepted;
 use super::budget::Budget;
 use super::held::Held;
 use super::line::Lines;
+use super::mode::Mode;
 use super::open::{Key, OpenJournal};
+use super::pace::Pace;
 use super::storage::{Storage, StoreFailure};
+use super::transcripts::Transcripts;
 use crate::agenta::LegacyAgent;
 use crate::store::Store;
-
-/// Whether the guard acts on its verdicts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub enum Mode {
-    /// Refuse automatic renames that would replace a person's name
-    #[default]
-    Enforce,
-    /// Forward everything, and log and count what would be refused
-    Observe,
-}
-
-impl Mode {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Enforce => "enforce",
-            Self::Observe => "observe",
-        }
-    }
-}
 
 pub(super) struct Guard {
     pub(super) mode: Mode,
@@ -43,8 +25,8 @@ pub(super) struct Guard {
     pub(super) accepted: Accepted,
     pub(super) lines: Arc<Lines>,
     pub(super) held: Held,
-    /// Spares the API a stampede of watchers when the store comes back.
-    pub(super) watchers: Semaphore,
+    pub(super) transcripts: Transcripts,
+    pub(super) pace: Pace,
     pub(super) tasks: TaskTracker,
     pub(super) draining: CancellationToken,
 }
@@ -59,7 +41,8 @@ impl Guard {
             accepted: Accepted::default(),
             lines: Arc::default(),
             held: Held::default(),
-            watchers: Semaphore::new(256),
+            transcripts: Transcripts::default(),
+            pace: Pace::new(),
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
         }
@@ -70,9 +53,5 @@ impl Guard {
         let mut open = OpenJournal::load(&self.storage, key).await?;
         let unstored = self.held.tell(key, &mut open);
         Ok((open, unstored))
-    }
-
-    pub(super) fn enforces(&self) -> bool {
-        self.mode == Mode::Enforce
     }
 }

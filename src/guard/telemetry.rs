@@ -8,6 +8,8 @@ use metrics::{
 
 use crate::agenta::REFUSAL_CODES;
 
+type Label = &'static str;
+
 const VERDICTS: &str = "nameguard_verdicts_total";
 const WRITE_SECONDS: &str = "nameguard_write_duration_seconds";
 const LOCK_WAIT_SECONDS: &str = "nameguard_lease_wait_seconds";
@@ -16,7 +18,7 @@ pub(super) const TAKEOVERS: &str = "nameguard_lease_takeovers_total";
 pub(super) const UNANSWERED: &str = "nameguard_doubts_total";
 pub(super) const PUT_BACKS: &str = "nameguard_undos_total";
 pub(super) const PUT_BACK_FAILURES: &str = "nameguard_undo_failures_total";
-pub(super) const UNSEEN: &str = "nameguard_unseen_changes_total";
+pub(super) const BYPASSED: &str = "nameguard_unseen_changes_total";
 pub(super) const NO_TRANSCRIPT: &str = "nameguard_unreadable_transcripts_total";
 pub(super) const STORE_ERRORS: &str = "nameguard_store_errors_total";
 pub(super) const DROPPED: &str = "nameguard_dropped_repairs_total";
@@ -24,9 +26,21 @@ pub(super) const DROPPED: &str = "nameguard_dropped_repairs_total";
 pub(super) const OUTAGE_QUEUE: &str = "nameguard_outage_queue";
 pub(super) const WATCHERS: &str = "nameguard_watchers";
 
+/// Every `reason` that a refusal can have.
+pub(super) const REFUSAL_REASONS: [&str; 5] = [
+    "not-asked",
+    "agenta-refused",
+    "named-by-person",
+    "replaced",
+    "unproven",
+];
+
 /// Gives the metrics their help text and starts them at zero. Call it once the recorder is set.
 pub fn describe() {
-    describe_counter!(VERDICTS, "Header writes by verdict, source and code.");
+    describe_counter!(
+        VERDICTS,
+        "Header writes by verdict, source, code and the reason for a refusal."
+    );
     describe_histogram!(
         WRITE_SECONDS,
         "Time from a rename's body to its verdict, the API's time included."
@@ -52,15 +66,18 @@ pub fn describe() {
             "Attempts to put a name back that the API did not confirm.",
         ),
         (
-            UNSEEN,
-            "Recorded names replaced by a write that the gateway never saw: the sign of a bypass.",
+            BYPASSED,
+            "Names changed by a write that bypassed the gateway.",
         ),
         (
             NO_TRANSCRIPT,
             "Names that stayed unproven because the transcript gave no verdict.",
         ),
         (STORE_ERRORS, "Calls to the store that failed or timed out."),
-        (DROPPED, "Repairs given up because the queue was full."),
+        (
+            DROPPED,
+            "Sessions that could not be watched for lack of room.",
+        ),
     ] {
         describe_counter!(name, help);
         counter!(name).increment(0);
@@ -72,7 +89,7 @@ pub fn describe() {
         ),
         (
             WATCHERS,
-            "Sessions that are being watched or repaired in the background.",
+            "Sessions that are being watched for a late write.",
         ),
     ] {
         describe_gauge!(name, help);
@@ -95,7 +112,6 @@ fn start_verdicts() {
     let series: [(&[&str], &[&str], &[&str]); _] = [
         (&["applied", "unrecorded"], WRITERS, &["none"]),
         (&["forwarded", "unknown"], ANYONE, &["none"]),
-        (&["refused", "would-refuse"], &["automatic"], &REFUSAL_CODES),
         (&["rejected", "would-refuse"], &["none"], &unjudged),
         (&["unknown"], ANYONE, &api[..2]),
         (&["unknown"], &["automatic"], &["transcript_unavailable"]),
@@ -104,9 +120,24 @@ fn start_verdicts() {
         (&["unavailable"], WRITERS, &gateway),
     ];
     for (verdicts, sources, codes) in series {
-        for verdict in verdicts {
-            for source in sources {
-                (codes.iter()).for_each(|code| verdicts_of(verdict, source, code).increment(0));
+        start(verdicts, sources, codes, &["none"]);
+    }
+    start(
+        &["refused", "would-refuse"],
+        &["automatic"],
+        &REFUSAL_CODES,
+        &REFUSAL_REASONS,
+    );
+}
+
+/// Starts a series for each combination of these labels.
+fn start(verdicts: &[Label], sources: &[Label], codes: &[Label], reasons: &[Label]) {
+    for verdict in verdicts {
+        for source in sources {
+            for code in codes {
+                for reason in reasons {
+                    verdicts_of([verdict, source, code, reason]).increment(0);
+                }
             }
         }
     }
@@ -116,12 +147,8 @@ pub(super) fn count(name: &'static str) {
     counter!(name).increment(1);
 }
 
-pub(super) fn verdicts_of(
-    verdict: &'static str,
-    source: &'static str,
-    code: &'static str,
-) -> Counter {
-    counter!(VERDICTS, "verdict" => verdict, "source" => source, "code" => code)
+pub(super) fn verdicts_of([verdict, source, code, reason]: [Label; 4]) -> Counter {
+    counter!(VERDICTS, "verdict" => verdict, "source" => source, "code" => code, "reason" => reason)
 }
 
 pub(super) fn write_took(time: Duration) {

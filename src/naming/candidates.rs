@@ -1,15 +1,18 @@
 //! The entries whose names the row could show now.
+//!
+//! Two writes that overlap can land in either order, and one with no answer can land at any time.
+//! So a name in the row is a known write's if a candidate has it, and is *found* otherwise.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Answer, Author, Entry, Writer};
+use super::entry::{Author, Entry, Status, Writer};
 use super::name::Digest;
 use super::time::Timestamp;
 
-/// How long a write with no answer is expected. A person's is kept briefly, since the same name
-/// typed round the gateway would be taken for it.
+/// How long an unanswered write is expected. A person's is given up sooner: if they type the same
+/// name again while bypassing the gateway, it would be taken for the old write and overruled.
 const AUTOMATIC_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 const PERSONS_WAIT: Duration = Duration::from_secs(2 * 60);
 
@@ -17,12 +20,12 @@ const PERSONS_WAIT: Duration = Duration::from_secs(2 * 60);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct LastRead {
     pub(super) began: Timestamp,
-    /// The name that it showed. A write that the journal hears of later may have put it there.
+    /// The name that it showed.
     pub(super) showed: Option<Digest>,
 }
 
-/// Those that landed or have no answer, less those that were over before a landed one began, or
-/// before a read that showed another.
+/// A write that landed is ruled out by one that began afterwards and landed too, or by a later read
+/// that showed another name. One that may yet land is ruled out likewise, once it has expired.
 pub(super) fn candidates<'a>(
     entries: impl DoubleEndedIterator<Item = &'a Entry> + Clone,
     read: LastRead,
@@ -31,43 +34,36 @@ pub(super) fn candidates<'a>(
     let overwritten = landed.map(|entry| entry.began).max().unwrap_or_default();
     let is_expected = move |entry: &Entry| entry.expires() >= overwritten.max(read.began);
     let all = entries.clone();
-    entries.filter(move |entry| match entry.answer {
-        Answer::Rejected => false,
-        Answer::Seen(_) if is_expected(entry) && entry.may_be_mistaken(all.clone()) => true,
-        Answer::Seen(at) | Answer::Landed(at) => {
+    entries.filter(move |entry| match entry.status {
+        Status::InFlight(_) | Status::Unanswered => is_expected(entry),
+        Status::Seen(at) if is_expected(entry) && entry.has_lookalike(at, all.clone()) => true,
+        Status::Seen(at) | Status::Landed(at) => {
             at >= overwritten && (at >= read.began || read.showed == Some(Digest::of(&entry.name)))
         }
-        Answer::Awaited(_) | Answer::Missing => is_expected(entry),
+        Status::Rejected | Status::ExplainedBy(_) => false,
     })
 }
 
 impl Entry {
-    /// Whether a write that was only seen in the row may be still to land. Agenta gives a nameless
-    /// row the same title that a browser would.
-    fn may_be_mistaken<'a>(&self, entries: impl Iterator<Item = &'a Self> + Clone) -> bool {
-        let is_title = matches!(self.writer, Writer::AutoTitle | Writer::Browser { .. });
-        let is_earlier = |it: &Self| it.began < self.began && it.landed().is_some();
-        (is_title && !entries.clone().any(is_earlier)) || self.double(entries).is_some()
-    }
-
-    /// For a write that was only seen in the row: another entry that the read may have shown
-    /// instead, so that this one may be still to land.
-    pub(super) fn double<'a>(
+    /// For a write that was only `seen` in the row: whether something else may have put its name
+    /// there, so that the write itself may still be on its way.
+    fn has_lookalike<'a>(
         &self,
-        mut entries: impl Iterator<Item = &'a Self>,
-    ) -> Option<&'a Self> {
-        let seen = match self.answer {
-            Answer::Seen(at) if self.writer != Writer::Found => at,
-            _ => return None,
+        seen: Timestamp,
+        entries: impl Iterator<Item = &'a Self> + Clone,
+    ) -> bool {
+        let mut others = entries.filter(|it| it.id != self.id);
+        // Agenta fills a nameless row with the same title that a browser would send.
+        let may_be_filled = matches!(self.writer, Writer::AutoTitle | Writer::Browser { .. })
+            && !(others.clone()).any(|it| it.began < self.began && it.landed().is_some());
+        let has_same_name = |it: &Self| {
+            let is_earlier = it.began <= seen && !it.is_void();
+            it.name == self.name && (is_earlier || it.status == Status::ExplainedBy(self.id))
         };
-        let is_earlier = |it: &Self| it.began <= seen && it.answer != Answer::Rejected;
-        let is_explained = |it: &Self| it.writer == Writer::Found && it.replaces == Some(self.id);
-        entries.find(|it| {
-            it.id != self.id && it.name == self.name && (is_earlier(it) || is_explained(it))
-        })
+        self.writer != Writer::Found && (may_be_filled || others.any(has_same_name))
     }
 
-    /// When a write with no answer is no longer expected to land.
+    /// When an unanswered write is no longer expected to land.
     pub(crate) fn expires(&self) -> Timestamp {
         match self.author() {
             Author::Person => self.began + PERSONS_WAIT,

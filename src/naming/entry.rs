@@ -8,27 +8,27 @@ use super::name::Digest;
 use super::time::Timestamp;
 
 /// A write that the gateway sent, or a name that it found in the row.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Entry {
     /// Random. Two copies of a journal merge by it.
     pub(crate) id: u64,
     /// Trimmed. An empty one clears the name. Shared, so that a journal is cheap to copy.
     pub(crate) name: ArcStr,
-    /// Stands for the name of an unanswered write from format 1, until the row shows it.
+    /// Stands for the name of an unanswered write whose name was erased, until the row shows it.
     pub(super) digest: Option<Digest>,
     /// Who wrote it, as far as the request showed.
     pub(crate) writer: Writer,
     /// What has been learned about that since.
     pub(crate) proof: Option<Proof>,
-    /// The entry of the person who authorized it. For a voided found name, the one that explains it.
+    /// For an authorized write: the entry whose name the person gave up.
     pub(crate) replaces: Option<u64>,
-    /// Whether `observe` mode let it through where the rule might not have.
+    /// Whether it was sent in `observe` mode, where the gateway stops nothing.
     pub(crate) observed: bool,
     /// Whether an API with its own guard would take it for a person's, and stamp the row.
     pub(crate) stamps: bool,
     /// No later than when it was sent, or than the read that found it.
     pub(crate) began: Timestamp,
-    pub(crate) answer: Answer,
+    pub(crate) status: Status,
     /// The API's id of the user who wrote it.
     pub(crate) user: Option<Uuid>,
 }
@@ -53,15 +53,17 @@ pub(crate) enum Writer {
 }
 
 /// What the transcript, or Agenta's own guard, has shown about a name.
+///
+/// Where two copies disagree the later variant wins, since it keeps the name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Proof {
     /// It is the title of a message.
     Title,
     /// It may be the title of a message whose text was cut away.
     CutTitle,
-    /// The agent's last rename wrote it, and took no person's name unasked.
+    /// The agent's last rename wrote it.
     Renamed,
-    /// The agent wrote it over a person's name, unasked.
+    /// The same, as 0.2.0 stored it where it guessed that nobody had asked. The guess is ignored.
     Overwrote,
     /// It looks automatic, but a person has had control of the name.
     Disputed,
@@ -83,36 +85,42 @@ pub(crate) enum Author {
     Unproven,
 }
 
-/// What became of a write, from the least known to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Answer {
-    /// Its sender is waiting, and holds the lock until this time.
-    Awaited(Timestamp),
+/// What became of an entry, from the least known to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    /// Its sender is waiting for the API, and holds the lock until this time.
+    InFlight(Timestamp),
     /// Its sender got a 5xx, a reset or nothing. It may land at any time.
-    Missing,
+    Unanswered,
     /// The row was seen to have its name, by this time.
     Seen(Timestamp),
     /// The API had acknowledged it by this time.
     Landed(Timestamp),
-    /// It was never sent, or the API turned it down. For a found name: another entry explains it.
+    /// It was never sent, or the API turned it down.
     Rejected,
+    /// A found name that turned out to be the work of the entry with this id.
+    ExplainedBy(u64),
 }
 
-impl Answer {
-    /// The better known of two accounts of one write.
+impl Status {
+    /// The better known of two accounts of one entry.
     fn or(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Awaited(one), Self::Awaited(other)) => Self::Awaited(one.max(other)),
-            (Self::Awaited(_), _)
-            | (Self::Missing, Self::Seen(_))
-            | (Self::Missing | Self::Seen(_), Self::Landed(_) | Self::Rejected) => other,
-            _ => self,
+        let rank = |status| match status {
+            Self::InFlight(until) => (0, Some(until)),
+            Self::Unanswered => (1, None),
+            Self::Seen(_) => (2, None),
+            Self::Landed(_) | Self::Rejected | Self::ExplainedBy(_) => (3, None),
+        };
+        if rank(other) > rank(self) {
+            other
+        } else {
+            self
         }
     }
 }
 
 impl Entry {
-    /// An entry with a new id, no place in a journal and no answer.
+    /// An entry with a new id. It is dated when it gets its place in a journal.
     pub(crate) fn new(writer: Writer, name: impl Into<ArcStr>) -> Self {
         Self {
             id: fastrand::u64(..),
@@ -124,7 +132,7 @@ impl Entry {
             observed: false,
             stamps: false,
             began: Timestamp::default(),
-            answer: Answer::Missing,
+            status: Status::Unanswered,
             user: None,
         }
     }
@@ -141,10 +149,15 @@ impl Entry {
         }
     }
 
+    /// Whether a person wrote it, or may have.
+    pub(crate) fn is_claim(&self) -> bool {
+        self.author() != Author::Automatic
+    }
+
     /// A time by which it had landed, if it has.
     pub(crate) fn landed(&self) -> Option<Timestamp> {
-        match self.answer {
-            Answer::Seen(at) | Answer::Landed(at) => Some(at),
+        match self.status {
+            Status::Seen(at) | Status::Landed(at) => Some(at),
             _ => None,
         }
     }
@@ -156,12 +169,12 @@ impl Entry {
 
     /// Whether it may yet land.
     pub(crate) fn is_unanswered(&self) -> bool {
-        matches!(self.answer, Answer::Awaited(_) | Answer::Missing)
+        matches!(self.status, Status::InFlight(_) | Status::Unanswered)
     }
 
-    /// Whether the transcript could still say whose name it is.
-    pub(super) fn needs_proof(&self) -> bool {
-        self.proof.is_none() && self.author() == Author::Unproven && !self.name.is_empty()
+    /// Whether it stands for no write. It is kept only so that an old copy cannot bring it back.
+    pub(crate) fn is_void(&self) -> bool {
+        matches!(self.status, Status::Rejected | Status::ExplainedBy(_))
     }
 
     pub(super) fn has_name(&self, name: &str) -> bool {
@@ -174,7 +187,15 @@ impl Entry {
     /// Notes that the row had this entry's name.
     pub(super) fn see(&mut self, name: &str, by: Timestamp) {
         (self.name, self.digest) = (name.into(), None);
-        self.answer = self.answer.or(Answer::Seen(by));
+        self.learn(Status::Seen(by));
+    }
+
+    /// Takes in news of the write. One that the API turned down leaves no name in the store.
+    pub(crate) fn learn(&mut self, status: Status) {
+        self.status = self.status.or(status);
+        if self.status == Status::Rejected {
+            (self.name, self.digest) = (ArcStr::new(), None);
+        }
     }
 
     /// Takes in what another copy of this entry knows.
@@ -182,7 +203,7 @@ impl Entry {
         if self.digest.is_some() && other.digest.is_none() {
             (self.name, self.digest) = (other.name.clone(), None);
         }
-        self.answer = self.answer.or(other.answer);
+        self.learn(other.status);
         self.proof = self.proof.max(other.proof);
         self.replaces = self.replaces.or(other.replaces);
         self.user = self.user.or(other.user);

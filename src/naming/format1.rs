@@ -14,7 +14,7 @@ use bytes::Buf;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::entry::{Answer, Entry, Writer};
+use super::entry::{Entry, Status, Writer};
 use super::journal::Journal;
 use super::name::Digest;
 use super::time::Timestamp;
@@ -152,7 +152,7 @@ impl Record {
                 id: id_of(Digest::of(name), writer, began),
                 stamps: matches!(writer, Writer::Person | Writer::Browser { .. }),
                 began: (began - ahead).just_after(),
-                answer: Answer::Landed((seen.max(began) - ahead).just_after()),
+                status: Status::Landed((seen.max(began) - ahead).just_after()),
                 ..Entry::new(writer, name)
             }
         };
@@ -189,7 +189,9 @@ impl Doubt {
             replaces: record_id.filter(|_| is_authorized),
             stamps: writer != Writer::Agent,
             began: (self.arrived - ahead).just_after(),
-            answer: self.locked_until.map_or(Answer::Missing, Answer::Awaited),
+            status: self
+                .locked_until
+                .map_or(Status::Unanswered, Status::InFlight),
             ..Entry::new(writer, "")
         }
     }

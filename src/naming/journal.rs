@@ -4,28 +4,27 @@ use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
 use super::candidates::{LastRead, candidates};
-use super::entry::{Answer, Author, Entry, Proof, Writer};
-use super::history;
-use super::provenance::Question;
-use super::rule::{Rightful, Standing};
+use super::entry::{Entry, Proof, Writer};
+use super::rule::Rightful;
 use super::time::Timestamp;
+use super::verdict::Standing;
 
 /// The writes to one session of one project, with what is known of each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Journal {
     /// The project's id. A session id is unique only within its project.
     pub(crate) project: ArcStr,
-    /// The row's id, which changes when the session is hard-deleted and made again.
+    /// The row's id, which changes when the session is deleted and made again.
     pub(crate) row: ArcStr,
-    /// When that row was first seen. What landed before is only history.
+    /// When that row was first seen. What landed before then was on another row.
     pub(super) row_since: Timestamp,
     /// Moves with every change of name and every authorization.
     pub(crate) revision: u64,
     /// In order of arrival.
     pub(crate) entries: Vec<Entry>,
     pub(super) last_read: LastRead,
-    /// When the newest entry that has been dropped began, so that an old copy does not restore it.
-    pub(super) dropped_until: Timestamp,
+    /// When the newest entry that was trimmed away began, so that an old copy does not restore it.
+    pub(super) trimmed_until: Timestamp,
     /// When `audit` last read the transcript, which has no more to say until the session is active.
     pub(crate) audited: Timestamp,
     /// When an operator last erased it. No copy brings back what had happened by then.
@@ -33,27 +32,8 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    /// The rule, folded over the entries that landed.
     pub(crate) fn rightful(&self) -> Rightful<'_> {
-        Rightful::of(self.under_rule())
-    }
-
-    fn under_rule(&self) -> impl Iterator<Item = &Entry> + Clone {
-        let entries = &self.entries[self.start_of_rule().unwrap_or(0)..];
-        entries.iter().filter(|it| self.has_landed(it))
-    }
-
-    /// Nothing before a person's write bears on the rule. Where no entry can protect a name,
-    /// nothing before the last change of name does.
-    fn start_of_rule(&self) -> Option<usize> {
-        let counts = |it: &Entry| self.has_landed(it) && it.writer != Writer::PutBack;
-        let may_protect = |it: &Entry| it.author() != Author::Automatic || it.replaces.is_some();
-        let mut entries = self.entries.iter();
-        if entries.clone().rev().any(may_protect) {
-            return entries.rposition(|it| counts(it) && it.author() == Author::Person);
-        }
-        let last = entries.rfind(|it| counts(it))?;
-        entries.rposition(|it| counts(it) && it.name != last.name)
+        Rightful::of(&self.entries)
     }
 
     pub(crate) fn standing(&self) -> Standing<'_> {
@@ -64,9 +44,19 @@ impl Journal {
         }
     }
 
+    /// Whether this entry would give the rightful name, if it landed.
+    pub(super) fn would_stand(&self, write: &Entry) -> bool {
+        let mut entries = self.entries.clone();
+        let entry = entries.iter_mut().find(|it| it.id == write.id);
+        entry
+            .into_iter()
+            .for_each(|it| it.see(&write.name, it.began));
+        Rightful::of(&entries).name() == write.name
+    }
+
     /// The entries whose names the row could show now.
     pub(crate) fn candidates(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        candidates(self.current(), self.last_read)
+        candidates(self.entries.iter(), self.last_read)
     }
 
     /// The writes that may yet land.
@@ -74,70 +64,28 @@ impl Journal {
         self.candidates().filter(|entry| entry.is_unanswered())
     }
 
-    /// Whether the row can only have the rightful name, short of a write that went round the gateway.
+    /// Whether the row can only have the rightful name, unless a write has bypassed the gateway.
     pub(crate) fn is_settled(&self) -> bool {
         let name = self.rightful().name();
         (self.candidates()).all(|entry| !entry.is_unanswered() && entry.name == name)
     }
 
-    /// Whether a person's name has a rival that the row has, or may yet get.
+    /// Whether the row has, or may yet get, another name in place of a person's.
     pub(crate) fn is_contested(&self) -> bool {
         let rightful = self.rightful();
-        rightful.is_persons() && (self.candidates()).any(|entry| !entry.has_name(rightful.name()))
+        rightful.is_chosen() && (self.candidates()).any(|entry| !entry.has_name(rightful.name()))
     }
 
     /// Whether a person's name is contested, or may have given way to an auto-title.
     pub(crate) fn is_at_risk(&self) -> bool {
-        let displaces = |it: &Question| it.writer != Writer::Found && it.over_protected.is_some();
-        self.is_contested() || self.questions().iter().any(displaces)
+        let mut questions = self.questions().into_iter();
+        self.is_contested()
+            || questions.any(|it| it.writer != Writer::Found && it.over_protected.is_some())
     }
 
     /// Whether a name is at risk, or could come to be.
     pub(crate) fn needs_watching(&self) -> bool {
         self.unanswered().next().is_some() || self.is_at_risk()
-    }
-
-    /// The names over which Agenta's own guard may be overruled for this write: only with an
-    /// authorization, or where the stamp is the gateway's doing.
-    pub(crate) fn overrulable(&self, write: &Entry) -> Vec<ArcStr> {
-        let may_overrule = write.replaces.is_some() || self.left_the_stamp();
-        let shown = self
-            .candidates()
-            .filter(|it| may_overrule && it.landed().is_some());
-        shown.map(|entry| entry.name.clone()).collect()
-    }
-
-    /// Whether a stamp in Agenta's own guard is the gateway's doing: it sent a write that leaves
-    /// one, and has seen every name since.
-    pub(crate) fn left_the_stamp(&self) -> bool {
-        let last = (self.current().rev())
-            .filter(|entry| entry.answer != Answer::Rejected)
-            .find(|entry| entry.stamps || entry.writer == Writer::Found);
-        last.is_some_and(|entry| entry.stamps)
-    }
-
-    /// What the transcript could say that would matter.
-    pub(crate) fn questions(&self) -> Vec<Question> {
-        let landed = self.landed().rev();
-        let open = landed.take_while(|entry| entry.author() != Author::Person);
-        let unproven = open.filter(|entry| entry.needs_proof());
-        unproven.map(|entry| self.question(entry)).collect()
-    }
-
-    /// Asks who wrote this entry, or would if it came next.
-    pub(crate) fn question(&self, entry: &Entry) -> Question {
-        let before = Rightful::of(self.landed().take_while(|it| it.id != entry.id));
-        // A transcript outlives a hard delete, so its first message may be another session's.
-        let was_recreated = self.entries.len() > self.current().count();
-        let over_a_clear = was_recreated || before.entry.is_some_and(|it| it.name.is_empty());
-        let over_protected = before.entry.filter(|_| before.is_protected());
-        // A lost name is given up only at a person's request, just as a protected one is.
-        let is_browsers = matches!(entry.writer, Writer::Browser { .. });
-        let over_protected = over_protected.or(before.lost.filter(|_| !is_browsers));
-        let mut question = Question::new(entry, over_protected.map(|it| it.began), over_a_clear);
-        let mut later = self.entries.iter().skip_while(|it| it.id != entry.id);
-        question.was_repeated = later.any(|it| it.writer == Writer::Agent && it.name == entry.name);
-        question
     }
 
     /// `time`, or else a time just after all that the journal has recorded.
@@ -155,11 +103,11 @@ impl Journal {
     pub(crate) fn admit(&mut self, entry: Entry) {
         self.revision += u64::from(entry.replaces.is_some());
         self.entries.push(entry);
-        self.drop_old_entries();
+        self.trim();
     }
 
-    /// Records what the transcript has shown.
-    pub(crate) fn prove(&mut self, id: u64, proof: Proof) {
+    /// Records who wrote an entry.
+    pub(super) fn prove(&mut self, id: u64, proof: Proof) {
         self.revise(|journal| {
             if let Some(entry) = journal.entry_mut(id) {
                 entry.proof = entry.proof.max(Some(proof));
@@ -167,38 +115,26 @@ impl Journal {
         });
     }
 
-    /// Makes a change, and moves the revision if the rightful name changes with it, or turns out to
-    /// have been another for a time.
+    /// Makes a change, and moves the revision if the rightful name changes with it.
     pub(super) fn revise(&mut self, change: impl FnOnce(&mut Self)) {
         let (before, revision) = (self.rightful().entry, self.revision);
         let name = before.map(|it| it.name.clone()).unwrap_or_default();
-        let renames = |journal: &Self| {
-            let is_rename = |it: &&Entry| it.author() != Author::Automatic && it.name != name;
-            journal.landed().filter(is_rename).count()
-        };
-        let earlier_renames = renames(self);
         change(self);
         // An authorized write moved it when it was admitted.
         let is_new = |entry: &Entry| entry.name != name && entry.replaces.is_none();
-        let has_changed =
-            self.rightful().entry.is_some_and(is_new) || renames(self) > earlier_renames;
-        if self.revision == revision && has_changed {
+        if self.revision == revision && self.rightful().entry.is_some_and(is_new) {
             self.revision += 1;
         }
     }
 
-    /// Moves past every revision that may have been given out and then forgotten.
+    /// Moves past every revision that may have been given out and then forgotten. No count of
+    /// renames keeps up with the clock's milliseconds.
     pub(super) fn outrun_revisions(&mut self, now: Timestamp) {
         self.revision = now.as_millis().max(self.revision + 1);
     }
 
-    pub(super) fn drop_old_entries(&mut self) {
-        let doubles = self.candidates().filter_map(|it| it.double(self.current()));
-        let mut needed = history::turning_points(Rightful::steps(self.under_rule()));
-        needed.extend(doubles.map(|entry| entry.id));
-        let candidates: Vec<u64> = self.candidates().map(|entry| entry.id).collect();
-        let dropped = history::shorten(&mut self.entries, &needed, &candidates);
-        self.dropped_until = self.dropped_until.max(dropped);
+    pub(crate) fn entry(&self, id: u64) -> Option<&Entry> {
+        self.entries.iter().rfind(|entry| entry.id == id)
     }
 
     pub(super) fn entry_mut(&mut self, id: u64) -> Option<&mut Entry> {
@@ -206,21 +142,28 @@ impl Journal {
     }
 
     pub(crate) fn contains(&self, id: u64) -> bool {
-        self.entries.iter().rev().any(|entry| entry.id == id)
-    }
-
-    /// The entries that concern the present row.
-    pub(super) fn current(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        let entries = self.entries.iter();
-        entries.filter(|entry| entry.landed().unwrap_or(Timestamp::NEVER) >= self.row_since)
+        self.entry(id).is_some()
     }
 
     pub(super) fn landed(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        self.entries.iter().filter(|entry| self.has_landed(entry))
+        self.entries.iter().filter(|entry| entry.landed().is_some())
     }
 
-    /// Whether the entry landed on the present row.
-    pub(super) fn has_landed(&self, entry: &Entry) -> bool {
-        entry.landed() >= Some(self.row_since)
+    /// Erases every name. The writes that may yet land stay, known only by their digests.
+    #[cfg(feature = "cli")]
+    pub(crate) fn forget(&self, now: Timestamp) -> Self {
+        let nameless = |entry: &Entry| Entry {
+            name: ArcStr::new(),
+            digest: (entry.digest).or_else(|| Some(super::name::Digest::of(&entry.name))),
+            user: None,
+            ..entry.clone()
+        };
+        Self {
+            project: self.project.clone(),
+            revision: self.revision,
+            entries: self.unanswered().map(nameless).collect(),
+            forgotten_at: self.after(now),
+            ..Self::default()
+        }
     }
 }

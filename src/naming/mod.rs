@@ -1,36 +1,44 @@
 //! Whose name it is, and who may replace it. Everything here is pure: no I/O, no HTTP, no clock.
 //!
-//! Each session of each project has a [`Journal`] of writes. Two functions read it: `rule` gives
-//! the rightful name, and `candidates` gives the names that the row could show. All that the
-//! gateway learns is an entry added or corrected, and there is one repair: if the row shows another
-//! name than a person's rightful one, theirs is put back.
+//! Each session of each project has a [`Journal`] of writes. Start with `rule`, which gives the
+//! rightful name, and `verdict`, which judges a new automatic write against it. `candidates` gives
+//! the names that the row could show. All that the gateway learns is an entry added or corrected:
+//! from the row (`reading`), the transcript (`provenance`) or another copy (`merge`).
 
 mod candidates;
 mod entry;
 mod format1;
-mod history;
+mod format2;
 mod journal;
 mod lock;
 mod merge;
 mod name;
-mod observe;
 mod provenance;
+mod reading;
+#[cfg(feature = "cli")]
+mod replaced;
 mod rule;
 mod session;
-#[cfg(feature = "cli")]
-mod support;
+mod stamp;
 #[cfg(test)]
 mod tests;
 mod time;
 mod title;
+mod transcript;
+mod trim;
+mod verdict;
 
-pub(crate) use entry::{Answer, Author, Entry, Proof, Writer};
+pub(crate) use entry::{Author, Entry, Proof, Status, Writer};
 pub(crate) use journal::Journal;
 pub(crate) use lock::{LOCK_PATIENCE, LOCK_TERM};
 pub(crate) use name::trim;
-pub(crate) use observe::{Finding, Row};
-pub(crate) use provenance::{Event, Evidence, Inquiry, Outcome, Question};
-pub(crate) use rule::{Allowed, MARKER_LENGTH, Refusal, Replacing, Rightful, Standing};
+pub(crate) use provenance::Question;
+pub(crate) use reading::{Finding, Row};
+pub(crate) use rule::Rightful;
 pub(crate) use session::{FormatError, Session};
 pub(crate) use time::Timestamp;
 pub(crate) use title::TITLE_LENGTH;
+pub(crate) use transcript::{CallResult, Event, Transcript};
+pub(crate) use verdict::{
+    Allowed, Authorization, MARKER_ALPHABET, MARKER_LENGTH, Refusal, Replacing, Standing,
+};

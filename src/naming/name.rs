@@ -11,7 +11,7 @@ pub(super) fn is_space(c: char) -> bool {
 }
 
 /// The first 128 bits of a text's SHA-256.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Digest(pub(super) [u8; 16]);
 
 impl Digest {

@@ -1,117 +1,72 @@
-//! Agenta's rule, and the rightful name that it gives over a series of writes.
+//! The rule: which name a session should have, going by the writes that landed.
 
-use super::entry::{Author, Entry, Proof, Writer};
-use super::name::Digest;
+use super::entry::{Author, Entry, Writer};
 use super::time::Timestamp;
-
-pub(crate) const MARKER_LENGTH: usize = 8;
 
 /// The name that a session should have, and who controls it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Rightful<'a> {
     /// The entry that gave the name.
     pub(crate) entry: Option<&'a Entry>,
-    /// The entry that protects it. An automatic write never moves this.
-    pub(crate) stamp: Option<&'a Entry>,
-    /// Whether a person is known to have chosen this very name, or asked for it.
-    pub(crate) is_certain: bool,
-    /// A person's name that an agent replaced unasked, where the gateway did not stop it.
-    pub(crate) lost: Option<&'a Entry>,
+    /// The last claim: a write by a person, or one whose author is unproven.
+    pub(super) claim: Option<&'a Entry>,
+    /// The last claim or authorized write, which has the name that the person wants.
+    pub(super) chosen: Option<&'a Entry>,
+    /// Whether `chosen` is known to be a person's choice, and not only taken for one.
+    pub(super) is_proven: bool,
+    /// The first write since then to have replaced that name.
+    pub(super) replaced_by: Option<&'a Entry>,
 }
 
 impl<'a> Rightful<'a> {
-    /// Folds the rule over entries that landed, in their order of arrival.
-    pub(super) fn of(landed: impl Iterator<Item = &'a Entry> + Clone) -> Self {
-        Self::steps(landed).last().unwrap_or_default()
+    /// Goes through the entries that landed, in their order of arrival. The numbers are those of
+    /// the steps in `docs/architecture.md`.
+    pub(super) fn of(entries: &'a [Entry]) -> Self {
+        let (mut now, mut claim_began) = (Self::default(), 0);
+        for (at, entry) in entries.iter().enumerate() {
+            if entry.landed().is_none() || entry.writer == Writer::PutBack {
+                continue;
+            }
+            let is_since_claim = |id| entries[claim_began..at].iter().any(|it| it.id == id);
+            if entry.is_claim() {
+                // 1. The last claim controls the name. A repeat continues the claim before it.
+                let repeats = now.is_protected() && entry.name == now.name();
+                claim_began = if repeats { claim_began } else { at };
+                let confirms = now.is_proven && now.chosen.is_some_and(|it| it.name == entry.name);
+                let is_proven = entry.author() == Author::Person || confirms;
+                now = Self::choose(entry, Some(entry), is_proven);
+            } else if entry.replaces.is_some_and(is_since_claim) {
+                // 2. The person asked for it, and has not changed their mind since.
+                now = Self::choose(entry, now.claim, true);
+            } else if !now.is_protected() {
+                // 3. No person's name is at stake.
+                now.entry = Some(entry);
+            } else if now.replaced_by.is_some() || now.could_not_stop(entry) {
+                // 4. The person may have asked for it, so the name changes and the protection stays.
+                let is_another = entry.name != now.name();
+                now.replaced_by = now.replaced_by.or(is_another.then_some(entry));
+                now.entry = Some(entry);
+            }
+            // 5. Any other write is late. The rightful name stays, and is put back.
+        }
+        now
     }
 
-    /// The result after each entry.
-    pub(super) fn steps(
-        landed: impl Iterator<Item = &'a Entry> + Clone,
-    ) -> impl Iterator<Item = Self> {
-        landed.clone().scan(Self::default(), move |state, entry| {
-            let is_named = || landed.clone().any(|it| it.replaces == Some(entry.id));
-            // A title that an authorization names was a person's to give up.
-            let is_persons =
-                entry.author() != Author::Automatic || (entry.proof.is_some() && is_named());
-            *state = state.then(entry, is_persons);
-            Some(*state)
-        })
-    }
-
-    /// All that the rule goes by, apart from the name itself.
-    pub(super) fn control(&self) -> impl PartialEq {
-        let ids = [self.stamp, self.lost].map(|it| it.map(|entry| entry.id));
-        (ids, self.is_certain, self.entry.map(Entry::author))
-    }
-
-    /// The first line that fits decides.
-    fn then(self, next: &'a Entry, is_persons: bool) -> Self {
-        let is_same = next.name == self.name();
-        let was_asked_for = next.proof == Some(Proof::Renamed);
-        let is_agents_on_request =
-            |it: &&Entry| it.writer == Writer::Agent && it.proof == Some(Proof::Renamed);
-        let replaced = Self {
-            entry: Some(next),
-            is_certain: false,
-            ..self
-        };
-        // What a person has asked for is protected as their own name was.
-        let granted = |is_certain| Self {
-            stamp: self.stamp.or(self.lost),
-            is_certain,
-            lost: None,
-            ..replaced
-        };
-        match (self.stamp, self.lost) {
-            _ if next.writer == Writer::PutBack => self,
-            _ if is_persons => Self {
-                entry: Some(next),
-                stamp: Some(next).filter(|_| !next.name.is_empty()),
-                is_certain: next.author() == Author::Person || (is_same && self.is_certain),
-                lost: None,
-            },
-            _ if is_same => self,
-            (None, None) => replaced,
-            _ if self.was_found_together_with(next) => self,
-            _ if self.is_given_up_to(next) => granted(true),
-            (_, Some(lost)) if lost.name == next.name => granted(lost.author() == Author::Person),
-            _ if was_asked_for => granted(false),
-            (None, _) => replaced,
-            _ if next.observed => Self {
-                stamp: None,
-                lost: self.lost.or(self.entry),
-                ..replaced
-            },
-            // Months may have passed, so the older name is not put back unasked.
-            _ if next.writer == Writer::Found => Self {
-                lost: (self.lost).or(self.entry.filter(|_| next.proof == Some(Proof::Overwrote))),
-                ..replaced
-            },
-            _ if self.was_unprotected_for(next) => Self {
-                lost: self.lost.or(self.entry.filter(is_agents_on_request)),
-                ..replaced
-            },
-            _ => self,
+    fn choose(entry: &'a Entry, claim: Option<&'a Entry>, is_proven: bool) -> Self {
+        Self {
+            entry: Some(entry),
+            claim,
+            chosen: Some(entry),
+            is_proven,
+            replaced_by: None,
         }
     }
 
-    /// Whether `next` has an authorization for this name.
-    fn is_given_up_to(&self, next: &Entry) -> bool {
-        let mut named = [self.stamp, self.entry, self.lost].into_iter().flatten();
-        named.any(|entry| next.replaces == Some(entry.id))
-    }
-
-    /// Two reads that overlap do not show which name came first.
-    fn was_found_together_with(&self, next: &Entry) -> bool {
-        let overlaps = |it: &Entry| it.writer == Writer::Found && it.time() >= next.began;
-        next.writer == Writer::Found && self.entry.is_some_and(overlaps)
-    }
-
-    /// An agent gets past an automatic name only if the protection has come to light since.
-    fn was_unprotected_for(&self, next: &Entry) -> bool {
-        let is_earlier = |it: &Entry| it.author() == Author::Automatic && it.time() < next.began;
-        next.writer == Writer::Agent && !self.is_certain && self.entry.is_some_and(is_earlier)
+    /// Whether the write bypassed the gateway, or met one that was only observing.
+    fn could_not_stop(&self, write: &Entry) -> bool {
+        // Two reads that overlap do not show which of their names came first.
+        let overlaps = |it: &Entry| it.writer == Writer::Found && it.time() >= write.began;
+        write.observed || (write.writer == Writer::Found && !self.entry.is_some_and(overlaps))
     }
 
     /// Empty if there is none.
@@ -119,108 +74,37 @@ impl<'a> Rightful<'a> {
         self.entry.map_or("", |entry| &entry.name)
     }
 
-    /// Whether an automatic write needs an authorization to replace the name.
+    /// Whether an automatic write needs an authorization to change the name.
     pub(crate) fn is_protected(&self) -> bool {
-        self.stamp.is_some()
+        self.chosen.is_some_and(|entry| !entry.name.is_empty())
     }
 
-    /// Whether a person set, cleared or asked for it, so that it must be put back if need be.
-    pub(super) fn is_persons(&self) -> bool {
-        self.is_protected() || (self.entry).is_some_and(|it| it.author() != Author::Automatic)
-    }
-}
-
-/// What an automatic write is judged against, and what a refusal tells.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Standing<'a> {
-    pub(crate) rightful: Rightful<'a>,
-    /// The id of the session's row.
-    pub(crate) row: &'a str,
-    /// Never the same twice.
-    pub(crate) revision: u64,
-}
-
-/// The state that a person asked an agent to replace.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Replacing {
-    /// `replacing_name`, trimmed.
-    pub(crate) name: Option<String>,
-    /// `replacing_revision`.
-    pub(crate) revision: Option<u64>,
-    /// Stands for both, from a caller that can send neither.
-    pub(crate) marker: Option<String>,
-}
-
-/// Why an automatic write may be sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Allowed {
-    /// No person controls the name.
-    Unprotected,
-    /// It changes nothing.
-    SameName,
-    /// It has the name and revision, or their marker.
-    Authorized,
-}
-
-/// Why an automatic write may not replace a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    /// The name is protected, and the write brings no authorization.
-    IsManual,
-    /// The transcript shows no message since the person's rename, so they cannot have asked.
-    NotAsked,
-    /// The authorization is for another name or revision.
-    Changed,
-    /// Only a person may clear a protected name.
-    ClearIsManual,
-}
-
-impl Standing<'_> {
-    /// Judges an automatic write, given when the person last sent a message. The first line that
-    /// fits decides.
-    pub(crate) fn judge(
-        &self,
-        name: &str,
-        replacing: &Replacing,
-        last_message: Option<Timestamp>,
-    ) -> Result<Allowed, Refusal> {
-        let current = self.rightful.name();
-        let pair = (replacing.name.as_deref(), replacing.revision);
-        if !self.rightful.is_protected() {
-            Ok(Allowed::Unprotected)
-        } else if name == current {
-            Ok(Allowed::SameName)
-        } else if name.is_empty() {
-            Err(Refusal::ClearIsManual)
-        } else if pair == (Some(current), Some(self.revision)) {
-            Ok(Allowed::Authorized)
-        } else if *replacing == Replacing::default() {
-            Err(Refusal::IsManual)
-        } else if replacing.marker != Some(self.marker()) {
-            Err(Refusal::Changed)
-        } else if self.set_at().is_some_and(|at| last_message <= Some(at)) {
-            // So a parked call that simply tries again gets nowhere.
-            Err(Refusal::NotAsked)
-        } else {
-            Ok(Allowed::Authorized)
-        }
+    /// The person's name, if a write that the gateway could not stop has replaced it.
+    pub(crate) fn replaced(&self) -> Option<&'a Entry> {
+        self.chosen
+            .filter(|it| self.is_protected() && it.name != self.name())
     }
 
-    /// When a person last set the name or asked for it, if the gateway saw that.
-    fn set_at(&self) -> Option<Timestamp> {
-        let entries = [self.rightful.entry, self.rightful.stamp]
-            .into_iter()
-            .flatten();
-        let seen = entries.filter(|entry| entry.writer != Writer::Found);
-        seen.map(|entry| entry.began).max()
+    /// Whether a person set, cleared or asked for this very name, or may have. No other is put back.
+    pub(super) fn is_chosen(&self) -> bool {
+        self.chosen.is_some_and(|entry| entry.name == self.name())
     }
 
-    /// A token that stands for the name and revision, and cannot be made without them.
-    pub(crate) fn marker(&self) -> String {
-        const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-        let (row, revision, name) = (self.row, self.revision, self.rightful.name());
-        let digest = Digest::of(&format!("{row} {revision} {name}"));
-        let letter = |byte: &u8| char::from(ALPHABET[usize::from(byte % 32)]);
-        digest.0[..MARKER_LENGTH].iter().map(letter).collect()
+    /// Whether a person is known to have chosen this very name.
+    pub(crate) fn is_certain(&self) -> bool {
+        self.is_proven && self.is_chosen()
+    }
+
+    /// The entry that a new authorization names. It is the last of its claim, as a 0.2.0 gateway on
+    /// the same store accepts no other.
+    pub(crate) fn protector(&self) -> Option<&'a Entry> {
+        let mut entries = [self.claim, self.chosen].into_iter().flatten();
+        entries.find(|entry| !entry.name.is_empty())
+    }
+
+    /// When the person renamed the session, if the gateway saw that. A found name has no such time.
+    pub(crate) fn renamed_at(&self) -> Option<Timestamp> {
+        let rename = (self.claim).filter(|it| it.writer != Writer::Found && !it.name.is_empty());
+        rename.map(|entry| entry.began)
     }
 }

@@ -1,9 +1,8 @@
 //! All that is stored for a session id, and its bytes: `2`, a tag of eight bytes, then postcard.
-//!
-//! Postcard has no field names, so any change to the stored types needs a new version.
 
 use std::time::Duration;
 
+use super::entry::Entry;
 use super::format1;
 use super::journal::Journal;
 use super::time::Timestamp;
@@ -14,8 +13,9 @@ const HEAD: usize = 9;
 
 /// How long a journal with no protected name outlasts its last entry.
 const IDLE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-/// How long an erased journal is kept, empty: longer than a gateway holds a copy or awaits a write.
-const ERASED_LIFE: Duration = Duration::from_secs(10 * 60);
+/// How long a journal with no name in it is kept, because it was erased or its only writes were turned
+/// down. That is longer than a gateway holds a copy, which would bring the names back.
+const NAMELESS_LIFE: Duration = Duration::from_secs(10 * 60);
 
 /// The journals of the projects that have a session of one id.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,7 +47,9 @@ impl Session {
             Some(&later @ b'3'..=b'9') => return Err(FormatError::Version(later.into())),
             Some(_) => None,
         };
-        let journals = journals.ok_or(FormatError::Damaged)?;
+        let mut journals: Vec<Journal> = journals.ok_or(FormatError::Damaged)?;
+        // 0.2.0 kept the names of a deleted session whose id was used again.
+        journals.iter_mut().for_each(Journal::erase_earlier_rows);
         Ok(Self { journals })
     }
 
@@ -61,6 +63,24 @@ impl Session {
             project: project.into(),
             ..shared.cloned().unwrap_or_default()
         }
+    }
+
+    /// Takes in a dump's copy. Its own entries stay, and no revision goes back. False if the dump
+    /// had nothing new.
+    #[cfg(feature = "cli")]
+    pub(crate) fn merge_dump(&mut self, dumped: &Self, now: Timestamp) -> bool {
+        let mut is_changed = false;
+        for copy in dumped.journals.iter().filter(|it| !it.entries.is_empty()) {
+            let stored = self.take(&copy.project);
+            let mut journal = stored.clone();
+            // Unlike a gateway's copy, a dump is meant to bring back what was erased.
+            journal.forgotten_at = Timestamp::default();
+            journal.merge(copy, now);
+            journal.revision = journal.revision.max(copy.revision);
+            is_changed |= journal != stored;
+            self.journals.push(journal);
+        }
+        is_changed
     }
 
     /// The bytes to store for these journals and `also`, and for how long: `None` is for good.
@@ -107,10 +127,11 @@ impl Session {
 }
 
 fn expires(journal: &Journal) -> Timestamp {
-    let rightful = journal.rightful();
     if journal.entries.is_empty() {
-        journal.forgotten_at + ERASED_LIFE
-    } else if rightful.is_protected() || rightful.lost.is_some() {
+        journal.forgotten_at + NAMELESS_LIFE
+    } else if journal.entries.iter().all(Entry::is_void) {
+        journal.latest() + NAMELESS_LIFE
+    } else if journal.rightful().is_protected() {
         Timestamp::NEVER
     } else {
         journal.latest() + IDLE_LIFE

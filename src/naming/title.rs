@@ -8,6 +8,12 @@ pub(crate) const TITLE_LENGTH: usize = 60;
 const REDACTION: &str = "[ag:redacted:";
 const SHORTEST_SECRET: usize = 16;
 
+/// As much of a message as a title could come from, redactions included.
+pub(super) fn start_of(message: &str) -> String {
+    let message = message.trim_start_matches(is_blank);
+    message.chars().take(4 * TITLE_LENGTH).collect()
+}
+
 /// Whitespace is ignored, as a title and a record join a message's parts differently.
 pub(super) fn is_title_of(name: &str, message: &str) -> bool {
     let length = name.chars().take(TITLE_LENGTH + 1).count();

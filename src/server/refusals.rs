@@ -24,7 +24,7 @@ pub(super) fn check_head<B>(request: &Request<B>) -> Result<(), Problem> {
     } else {
         return Ok(());
     };
-    Err(Problem::invalid(message).with_status(status))
+    Err(Problem::bad_request(status, message))
 }
 
 fn may_be_in_host(byte: &u8) -> bool {

@@ -15,6 +15,7 @@ use super::answer::{Answer, AtShutdown};
 use super::lifecycle::Lifecycle;
 use super::refusals;
 use super::socket::Socket;
+use crate::agenta::Origin;
 use crate::guard::{self, NameGuard, problem_for};
 use crate::proxy::{self, Proxy, ResponseBody};
 
@@ -47,6 +48,7 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
     fn call(&self, mut request: Request<Incoming>) -> Self::Future {
         let is_get = request.method() == Method::GET && request.body().is_end_stream();
         let is_http1 = request.version() < Version::HTTP_2;
+        let origin = Origin::of(request.headers());
         let is_head = request.method() == Method::HEAD;
         let http10 = (request.version() == Version::HTTP_10).then(|| self.socket.clone());
         let mut in_flight = self.socket.activity.begin_request();
@@ -64,8 +66,9 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
                 Err(problem) => Err(problem),
             };
             let mut response = answer.unwrap_or_else(|problem| {
+                let mut response = problem.into_response();
+                origin.allow_if_harmless(&mut response);
                 // On HTTP/2, hyper would send the body.
-                let response = problem.into_response();
                 response.map(|body| if is_head { Download::default() } else { body })
             });
             // HTTP/1.0 has no chunks, so nothing else would tell a broken answer from a whole one.

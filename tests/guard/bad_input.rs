@@ -101,8 +101,9 @@ async fn a_body_of_the_wrong_shape_is_a_422_that_names_the_field(rig: Rig) {
         println!("{body}");
         let reply = post(&s, TARGET, body).await;
         assert_problem(&reply, 422, "rejected");
-        let message = reply.json()["detail"]["message"].to_string();
-        assert!(message.contains(field), "{message}");
+        let error = &reply.json()["detail"][0];
+        assert!(error["msg"].to_string().contains(field), "{error}");
+        assert_eq!(error["loc"], json!(["body", field]));
     }
     for body in [
         "",

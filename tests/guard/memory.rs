@@ -51,7 +51,7 @@ const BULK: Wave = Wave {
 on_redis!(
     a_person_renames_through_a_flood,
     a_person_renames_through_a_flood_that_the_api_answers_with_5xx,
-    a_50_mb_transcript_costs_little_memory_and_the_name_is_kept,
+    a_50_mb_transcript_is_judged_in_little_memory,
 );
 on_embedded!(a_person_renames_through_a_flood);
 
@@ -112,20 +112,17 @@ async fn rename_through(wave: Wave, s: &Session, name: &str) {
     tokio::join!(join_all(flood), person);
 }
 
-async fn a_50_mb_transcript_costs_little_memory_and_the_name_is_kept(rig: Rig) {
+async fn a_50_mb_transcript_is_judged_in_little_memory(rig: Rig) {
     let s = rig.session("s");
     s.user_says("A title");
     s.ingest(record::rename(Harness::Pi, "1", "Chosen"));
     rig.api.write_around("s", "Chosen");
     rig.api.set_transcripts(Transcripts::Huge);
     let before = rig.gateway.peak_rss();
-    s.refuses(Caller::LEGACY_AGENT, "X").await;
+    s.rename(Caller::LEGACY_AGENT, "The agent's").await;
     let grown = rig.gateway.peak_rss().saturating_sub(before);
     assert!(grown < 40 << 20, "grew by {grown} bytes");
     assert_eq!(rig.api.count(Route::Transcript), 1);
-
-    rig.api.set_transcripts(Transcripts::Prompt);
-    s.rename(Caller::LEGACY_AGENT, "The agent's").await;
 }
 
 #[track_caller]

@@ -32,15 +32,13 @@ async fn a_stale_rename_lands_and_is_reported(mut rig: Rig) {
     let reply = s.try_rename(Caller::LEGACY_AGENT, "Stale").await;
     assert_eq!((reply.status, reply.verdict()), (200, Some("would-refuse")));
     assert_eq!(s.name(), "Stale");
-    // The name is now the agent's, so there is nothing more to report.
-    s.rename(Caller::LEGACY_AGENT, "Later").await;
-    let labels = [("verdict", "would-refuse")];
-    assert_eq!(
-        rig.gateway
-            .metric(crate::telemetry::VERDICTS, &labels)
-            .await,
-        1.0
-    );
+    // The person may have asked for that name, so enforcing would protect it too.
+    s.try_rename(Caller::LEGACY_AGENT, "Later").await;
+    for reason in ["named-by-person", "replaced"] {
+        let labels = [("verdict", "would-refuse"), ("reason", reason)];
+        let count = rig.gateway.metric(crate::telemetry::VERDICTS, &labels);
+        assert_eq!(count.await, 1.0, "{reason}");
+    }
 }
 
 async fn each_write_is_forwarded_as_it_came(mut rig: Rig) {
@@ -67,17 +65,16 @@ async fn each_write_is_forwarded_as_it_came(mut rig: Rig) {
 
 async fn what_was_observed_is_enforced_later(mut rig: Rig) {
     rig.restart_with(&OBSERVE).await;
-    let (kept, lost) = (rig.session("kept"), rig.session("lost"));
-    for s in [&kept, &lost] {
+    let (kept, replaced) = (rig.session("kept"), rig.session("replaced"));
+    for s in [&kept, &replaced] {
         s.user_says("Mine");
         s.rename(Caller::SCRIPT, "Mine").await;
     }
-    lost.try_rename(Caller::LEGACY_AGENT, "Stale").await;
+    replaced.try_rename(Caller::LEGACY_AGENT, "Stale").await;
 
     rig.restart_with(&[]).await;
     kept.via(&rig.gateway).keeps("Mine").await;
-    let lost = lost.via(&rig.gateway);
-    lost.rename(Caller::LEGACY_AGENT, "The agent's").await;
+    replaced.via(&rig.gateway).keeps("Stale").await;
 }
 
 async fn natives_refusal_is_relayed_and_not_resent(mut rig: Rig) {

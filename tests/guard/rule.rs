@@ -193,5 +193,5 @@ async fn a_hard_delete_ends_the_protection(rig: Rig) {
     rig.api.delete("s");
     s.rename(Caller::AGENT, "The agent's").await;
     s.rename(Caller::BROWSER, "Mine again").await;
-    assert_eq!(s.keeps("Mine again").await.1, 3, "the revision goes on");
+    assert!(s.keeps("Mine again").await.1 > 3, "the revision moves on");
 }

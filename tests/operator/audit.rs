@@ -1,15 +1,18 @@
-//! `audit` and `restore`.
+//! `audit`.
 
+use std::io::Write;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use testkit::record::{self, Harness};
+use testkit::record;
 use testkit::redis::Redis;
-use testkit::standin::{On, Project, Role, Route};
-use testkit::{Caller, eventually};
+use testkit::standin::{Listing, On, Project, Role, Route};
+use testkit::{Caller, eventually, patiently};
+use tokio::io::{AsyncBufReadExt, BufReader};
 
+use crate::files::pty;
 use crate::support::{AUDIT, Stack, fields, run, spawn, stored};
 
 async fn sources(stack: &Stack) -> Value {
@@ -60,16 +63,17 @@ async fn names_from_before_the_gateway_are_judged_once_and_not_changed() {
 #[tokio::test]
 async fn a_lost_name_fails_the_audit_until_it_is_repaired() {
     let stack = Stack::embedded().await;
-    for session in ["lost", "asked", "retyped", "killed"] {
-        stack.rename(Caller::BROWSER, session, "Q3 plan").await;
+    for session in ["lost", "killed"] {
+        stack.lose_name(session, "Chat").await;
+    }
+    for session in ["asked", "retyped"] {
         stack.api.ingest(session, [record::user_message("Hello")]);
+        stack.rename(Caller::BROWSER, session, "Q3 plan").await;
     }
     stack
         .api
         .ingest("asked", [record::user_message("Call it CHAT")]);
-    for session in ["lost", "asked", "killed"] {
-        stack.agent_goes_round(session, "Chat");
-    }
+    stack.agent_goes_round("asked", "Chat");
     stack.api.write_around("retyped", "Q4 plan");
     stack.api.kill("killed");
 
@@ -85,7 +89,7 @@ async fn a_lost_name_fails_the_audit_until_it_is_repaired() {
         .await;
     let mut lines = ran.exits(0).lines();
     assert_eq!(lines.pop().unwrap()["repaired"], 1);
-    lines.retain(|line| line["finding"] != "bypassed");
+    lines.retain(|line| line["lost_name"].is_string());
     let found = fields(
         &lines.into(),
         ["finding", "session_id", "name", "lost_name"],
@@ -127,8 +131,7 @@ async fn a_late_write_that_outlived_its_gateway_is_repaired() {
 #[tokio::test]
 async fn a_repair_gives_way_to_a_person_who_renames_meanwhile() {
     let stack = Stack::embedded().await;
-    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
-    stack.agent_goes_round("s1", "Chat");
+    stack.lose_name("s1", "Chat").await;
     stack.run(&AUDIT).await.exits(1);
 
     let hold = stack.api.hold(On::read());
@@ -165,7 +168,7 @@ async fn no_session_is_missed_when_it_moves_between_pages() {
 }
 
 #[tokio::test]
-async fn the_api_is_called_gently_and_not_during_its_retry_after() {
+async fn the_api_is_called_once_a_name_within_the_rate_and_not_during_its_retry_after() {
     let stack = Stack::embedded().await;
     stack.name_sessions_before_the_gateway();
     stack
@@ -174,7 +177,7 @@ async fn the_api_is_called_gently_and_not_during_its_retry_after() {
     stack
         .api
         .next(On::transcript(), |mut call| call.throttle(2));
-    stack.api.next(On::read(), |mut call| call.fail(502));
+    stack.api.next(On::transcript(), |mut call| call.fail(502));
     let began = Instant::now();
     stack
         .run(&AUDIT)
@@ -188,8 +191,8 @@ async fn the_api_is_called_gently_and_not_during_its_retry_after() {
     }
     stack.api.take_calls();
     let began = Instant::now();
-    stack.run(&["audit"]).await.exits(0);
-    assert_eq!(stack.api.calls().len(), 13);
+    stack.run(&["audit", "--rate", "2"]).await.exits(0);
+    assert_eq!(stack.api.calls().len(), 7);
     assert!(began.elapsed() > Duration::from_secs(3));
 }
 
@@ -317,8 +320,7 @@ async fn each_key_in_a_file_is_used_and_none_is_printed_or_stored() {
 #[tokio::test]
 async fn a_repair_that_the_key_may_not_make_fails() {
     let stack = Stack::embedded().await;
-    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
-    stack.agent_goes_round("s1", "Chat");
+    stack.lose_name("s1", "Chat").await;
     for args in [&["audit", "--repair"], &["restore", "s1"]] {
         let viewer = Project::A.token(Role::Viewer);
         let ran = run(stack.command(args).env("AGENTA_API_KEY", viewer)).await;
@@ -328,112 +330,154 @@ async fn a_repair_that_the_key_may_not_make_fails() {
 }
 
 #[tokio::test]
-async fn restore_brings_back_a_name_that_observe_mode_saw_overwritten() {
-    let stack = Stack::observing().await;
-    stack
-        .gateway
-        .send(Caller::BROWSER.rename("s1", "Q3 plan"))
-        .await;
-    for name in ["Chat", "Another chat"] {
-        stack.gateway.send(Caller::AGENT.rename("s1", name)).await;
+async fn only_a_parked_call_is_repaired_whatever_the_messages_say() {
+    let cases = [
+        ("packing", "Now draft a packing list", "Packing list"),
+        ("better", "Gib diesem Chat einen besseren Titel", "Launch"),
+        ("quoted", "Call it Budget", "Budget"),
+    ];
+    for (stack, is_observing) in [
+        (Stack::observing().await, true),
+        (Stack::embedded().await, false),
+    ] {
+        let agent_renames = async |session, name| {
+            if is_observing {
+                stack
+                    .gateway
+                    .send(Caller::LEGACY_AGENT.rename(session, name))
+                    .await;
+            }
+            stack.agent_goes_round(session, name);
+        };
+        for (session, message, name) in cases {
+            stack.rename(Caller::BROWSER, session, "Q3 plan").await;
+            stack.api.ingest(session, [record::user_message(message)]);
+            agent_renames(session, name).await;
+        }
+        stack.park_across_rename("parked", "Stale").await;
+        agent_renames("parked", "Stale").await;
+
+        let mut ran = stack.run(&["audit", "--repair"]).await.exits(0);
+        for (session, message, name) in cases {
+            ran = ran.says(&format!(
+                "replaced  {session}  \"Q3 plan\" was replaced by \"{name}\" after the message \"{message}\""
+            ));
+            assert_eq!(stack.api.name(session).unwrap(), name);
+        }
+        ran.says("0 lost, 1 repaired").says("3 replaced");
+        assert_eq!(stack.api.name("parked").unwrap(), "Q3 plan");
     }
-    stack.run(&AUDIT).await.exits(1).says("0 bypassed");
-    let ran = stack.run(&["restore", "s1"]).await.exits(0);
-    ran.says("restored \"Q3 plan\" in place of \"Another chat\"");
-    assert_eq!(stack.api.name("s1").unwrap(), "Q3 plan");
-    assert_eq!(sources(&stack).await, json!([["s1", "person"]]));
 }
 
 #[tokio::test]
-async fn a_rename_that_a_person_asked_for_while_observing_is_not_repaired() {
-    let stack = Stack::observing().await;
-    let says = |session, text| stack.api.ingest(session, [record::user_message(text)]);
-    for session in ["asked", "stale"] {
-        says(session, "Make a budget");
-        let rename = Caller::BROWSER.rename(session, "Q3 plan");
-        stack.gateway.send(rename).await;
-    }
-    says("asked", "Call it BUDGET");
-    for session in ["asked", "stale"] {
-        let rename = Caller::LEGACY_AGENT.rename(session, "Budget");
-        stack.gateway.send(rename).await;
-    }
-    let repair = stack.run(&[&AUDIT[..], &["--repair"]].concat()).await;
-    repair.exits(0).says("0 lost, 1 repaired");
-    let names = ["asked", "stale"].map(|session| stack.api.name(session).unwrap());
-    assert_eq!(names, ["Budget", "Q3 plan"]);
-}
-
-#[tokio::test]
-async fn restore_goes_back_one_name_however_often_it_is_run_or_to_the_entry_given() {
+async fn a_review_restores_keeps_skips_and_quits() {
     let stack = Stack::embedded().await;
-    stack.rename(Caller::AGENT, "s1", "Chat").await;
-    stack
-        .run(&["restore", "s1"])
-        .await
-        .exits(1)
-        .says("no person's name");
-    for name in ["Draft", "Q3 plan", "A colleague's"] {
-        stack.rename(Caller::BROWSER, "s1", name).await;
+    for session in 0..6 {
+        let session = &format!("s{session}");
+        stack.rename(Caller::BROWSER, session, "Q3 plan").await;
+        stack
+            .api
+            .ingest(session, [record::user_message("A better title, please")]);
+        stack.agent_goes_round(session, "Chat");
     }
-    for outcome in ["restored \"Q3 plan\"", "keeps the name \"Q3 plan\""] {
-        stack.run(&["restore", "s1"]).await.exits(0).says(outcome);
+    stack
+        .run(&["audit", "--review"])
+        .await
+        .exits(1)
+        .says("needs a terminal");
+
+    let writes = stack.api.count(Route::Write);
+    let (mut keyboard, terminal) = pty();
+    let mut review = spawn(
+        stack
+            .command(&["audit", "--review"])
+            .stdin(terminal)
+            .stdout(Stdio::piped()),
+    );
+    let mut screen = BufReader::new(review.stdout.take().unwrap()).lines();
+    let mut expected = Vec::new();
+    for (keys, is_renamed_meanwhile, name) in [
+        ("what?\nR", false, "Q3 plan"),
+        ("keep", false, "Chat"),
+        ("r", true, "Newer"),
+        ("k", true, "Newer"),
+        ("s", false, "Chat"),
+        ("q", false, "Chat"),
+    ] {
+        let session = loop {
+            let line = patiently("a question", screen.next_line())
+                .await
+                .unwrap()
+                .unwrap();
+            if let Some((_, session)) = line.split_once("/6) session ") {
+                break session.to_owned();
+            }
+        };
+        if is_renamed_meanwhile {
+            stack.api.write_around(&session, "Newer");
+        }
+        writeln!(keyboard, "{keys}").unwrap();
+        expected.push((session, name));
     }
-
-    let agents = stack.inspect("s1").await["history"][0]["entry"].to_string();
-    stack
-        .run(&["restore", "s1", "--entry", &agents])
-        .await
-        .exits(0);
-    let refusal = stack
-        .gateway
-        .send(Caller::AGENT.rename("s1", "Stale"))
-        .await;
-    assert_eq!(refusal.pair().0, "Chat");
-
-    stack
-        .run(&["restore", "s1", "--entry", "1000000"])
-        .await
-        .exits(1)
-        .says("no entry");
-    stack
-        .run(&["restore", "a&b"])
-        .await
-        .exits(2)
-        .says("session_id must be");
-    stack
-        .run(&["restore", "absent"])
-        .await
-        .exits(1)
-        .says("no session");
-    assert_eq!(stack.api.row("absent"), None);
+    assert!(
+        patiently("the review to end", review.wait())
+            .await
+            .unwrap()
+            .success()
+    );
+    for (session, name) in expected {
+        assert_eq!(stack.api.name(&session).unwrap(), name);
+    }
+    assert_eq!(stack.api.count(Route::Write), writes + 2);
+    stack.run(&AUDIT).await.exits(0).says("2 replaced");
 }
 
 #[tokio::test]
-async fn restore_needs_no_audit_to_undo_a_change_that_went_round_the_gateway() {
+async fn on_an_api_with_sharing_nothing_is_pruned_and_only_the_owner_can_rename() {
+    let stack = Stack::embedded().await;
+    stack.lose_name("lost", "Chat").await;
+    stack.rename(Caller::BROWSER, "private", "Q3 plan").await;
+    stack.api.add_sharing();
+    stack.api.make_private("private");
+
+    let ran = stack.run(&["audit", "--prune"]).await;
+    ran.says("has private sessions").says("0 pruned");
+    assert_eq!(
+        stack.inspect("private").await["records"][0]["name"],
+        "Q3 plan"
+    );
+    for args in [&["audit", "--repair"], &["restore", "lost"]] {
+        let writes = stack.api.count(Route::Write);
+        stack
+            .run(args)
+            .await
+            .exits(1)
+            .says("only the session's owner");
+        assert_eq!(stack.api.count(Route::Write), writes + 1);
+    }
+}
+
+#[tokio::test]
+async fn an_api_that_cannot_page_is_audited_whole() {
+    let stack = Stack::embedded().await;
+    stack.api.set_listing(Listing::Early);
+    for n in 0..451 {
+        stack.api.heartbeat(&format!("s{n}"), "");
+    }
+    stack.run(&AUDIT).await.exits(0).says("451 unnamed");
+}
+
+#[tokio::test]
+async fn a_project_with_no_session_left_is_named_in_the_command_that_erases_it() {
     let stack = Stack::embedded().await;
     stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
-    stack.api.write_around("s1", "Chat");
-    stack.run(&["restore", "s1"]).await.exits(0);
-    assert_eq!(stack.api.name("s1").unwrap(), "Q3 plan");
-}
-
-#[tokio::test]
-async fn restoring_the_present_name_accepts_it() {
-    let stack = Stack::embedded().await;
-    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
-    stack.api.write_around("s1", "Chat");
+    stack.api.delete("s1");
+    let command = format!("nameguard forget --project {} --all", Project::A.id());
     stack
-        .api
-        .ingest("s1", record::rename(Harness::Claude, "c1", "Chat"));
-    stack.run(&AUDIT).await.exits(1);
-    let present = stack.inspect("s1").await["history"][1]["entry"].to_string();
-    stack
-        .run(&["restore", "s1", "--entry", &present])
+        .run(&["audit", "--prune"])
         .await
         .exits(0)
-        .says("keeps");
-    stack.run(&AUDIT).await.exits(0);
+        .says(&command);
 }
 
 #[tokio::test]

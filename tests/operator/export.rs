@@ -127,13 +127,16 @@ async fn after_an_audit_every_persons_name_is_stamped_and_no_automatic_one() {
 }
 
 #[tokio::test]
-async fn the_name_that_replaced_a_lost_one_is_not_stamped() {
+async fn a_name_that_replaced_a_persons_is_not_stamped() {
     let (stack, postgres) = tokio::join!(Stack::embedded(), Postgres::start());
     stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
     stack.agent_goes_round("s1", "Chat");
-    stack.run(&AUDIT).await.exits(1);
+    stack.run(&AUDIT).await.exits(0).says("1 replaced");
     copy_rows(&stack, &postgres, &["s1"]).await;
-    let ran = stack.run(&["export"]).await.says("session s1 has lost");
+    let ran = stack
+        .run(&["export"])
+        .await
+        .says("session s1 has a replaced name");
     postgres.psql(&ran.out).await.exits(0);
     assert_eq!(stamped(&postgres).await, [""; 0]);
 }
@@ -249,7 +252,7 @@ async fn what_cannot_be_covered_fails_both_programs_and_the_rest_is_stamped() {
 }
 
 #[tokio::test]
-async fn a_write_in_doubt_is_reported() {
+async fn an_unanswered_write_is_reported() {
     let stack = Stack::embedded().await;
     stack.api.next(On::rename("Chat"), |mut call| call.reset());
     assert_eq!(
@@ -260,12 +263,12 @@ async fn a_write_in_doubt_is_reported() {
             .status,
         502
     );
-    eventually("the doubt", async || {
+    eventually("the warning", async || {
         stack
             .run(&["export"])
             .await
             .err
-            .contains("session s1 has a write in doubt")
+            .contains("session s1 has an unanswered write")
     })
     .await;
 }

@@ -65,11 +65,14 @@ async fn through_a_terminal(mut command: Command) -> String {
 }
 
 /// Unlike `openpty`, this opens the program's end so that no other test's program inherits it.
-fn pty() -> (PtyMaster, File) {
+pub(crate) fn pty() -> (PtyMaster, File) {
     let screen = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY).unwrap();
     grantpt(&screen).and_then(|()| unlockpt(&screen)).unwrap();
     let mut options = File::options();
-    options.write(true).custom_flags(OFlag::O_NOCTTY.bits());
+    options
+        .read(true)
+        .write(true)
+        .custom_flags(OFlag::O_NOCTTY.bits());
     let terminal = options.open(ptsname_r(&screen).unwrap()).unwrap();
     (screen, terminal)
 }

@@ -11,6 +11,7 @@ mod format1;
 mod logs;
 mod monitoring;
 mod postgres;
+mod restore;
 mod routing;
 mod sessions;
 mod settings;

@@ -88,18 +88,26 @@ async fn the_history_says_who_wrote_each_name_and_why_it_was_judged_so() {
             "Plan the launch",
             "auto-title",
             "written",
-            "the request shows it"
+            "the request said so"
         ],
-        ["Launch", "agent", "written", "the request shows it"],
-        ["Q3 plan", "person", "lost", "the request shows it"],
-        ["Chat", "found", "current", "an agent wrote it unasked"],
+        ["Launch", "agent", "written", "the request said so"],
+        ["Q3 plan", "person", "replaced", "the request said so"],
+        [
+            "Chat",
+            "found",
+            "current",
+            "the agent's last rename wrote it"
+        ],
     ]);
     assert_eq!(fields(history, ["name", "who", "result", "why"]), expected);
     assert_eq!(history[2]["user_id"], user_id(7));
     let table = stack.run(&["inspect", "s1"]).await.exits(0).out;
+    let summary = "name      \"Chat\"\nsource    replaced: it is automatic, and protected because it \
+                   replaced a person's name\nreplaced  \"Q3 plan\"\n";
+    assert!(table.contains(summary), "{table}");
     let line = table
         .lines()
-        .find(|line| line.ends_with("\"Q3 plan\""))
+        .rfind(|line| line.ends_with("\"Q3 plan\""))
         .unwrap();
     assert!(
         line.starts_with(&history[2]["entry"].to_string()),
@@ -169,8 +177,7 @@ async fn forget_waits_for_the_write_in_flight() {
     let forget = async {
         let held = hold.arrived().await;
         let session = stack.inspect("s1").await;
-        assert_eq!(session["lease"]["state"], "held");
-        assert_eq!(session["doubts"][0]["on_lease"], true);
+        assert_eq!(session["history"][0]["result"], "in flight");
         let before = redis.calls("get").await;
         let release = async {
             eventually("forget to look again", async || {
@@ -203,7 +210,8 @@ async fn forget_keeps_an_unanswered_write_without_its_name_so_that_it_is_still_u
     stack.run(&["forget", "s1"]).await.exits(0);
     let session = stack.inspect("s1").await;
     assert_eq!(session["records"], json!([]));
-    assert_eq!(session["doubts"][0]["author"], "automatic");
+    let left = fields(&session["history"], ["who", "result", "name"]);
+    assert_eq!(left, json!([["agent", "unanswered", null]]));
     assert!(!String::from_utf8_lossy(&stored(&redis.url(), "s1").await).contains(" name"));
 
     stack.gateway.restart().await;
@@ -222,11 +230,7 @@ async fn forget_erases_unanswered_writes_when_told_to() {
     stack.api.next(On::rename("Late"), |mut call| call.reset());
     stack.gateway.send(Caller::AGENT.rename("s1", "Late")).await;
     stack.gateway.kill();
-    stack
-        .run(&["inspect", "s1"])
-        .await
-        .says("DOUBT")
-        .says("unanswered");
+    stack.run(&["inspect", "s1"]).await.says("unanswered");
     stack
         .run(&["forget", "s1", "--doubts"])
         .await

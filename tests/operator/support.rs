@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 use std::{env, fmt};
 
 use bytes::Bytes;
@@ -21,7 +22,7 @@ use tokio::process::{Child, ChildStderr, Command};
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_nameguard");
 pub(crate) const FREE_PORTS: [&str; 4] =
     ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"];
-pub(crate) const AUDIT: [&str; 3] = ["audit", "--rate", "10000"];
+pub(crate) const AUDIT: [&str; 1] = ["audit"];
 
 /// The binary, with none of this process's own settings.
 pub(crate) fn nameguard(args: &[&str]) -> Command {
@@ -254,6 +255,23 @@ impl Stack {
         self.api.write_around(session, name);
         self.api
             .ingest(session, record::rename(Harness::Pi, name, name));
+    }
+
+    /// The agent's call waits for approval while a person names the session "Q3 plan". The caller
+    /// then has it run.
+    pub(crate) async fn park_across_rename(&self, session: &str, name: &str) {
+        let call = record::rename_call(Harness::Pi, "parked", name);
+        self.api
+            .ingest(session, [record::user_message("Hello"), call]);
+        self.rename(Caller::BROWSER, session, "Q3 plan").await;
+        // Records count whole milliseconds.
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+
+    /// Such a call, which bypasses the gateway when it runs.
+    pub(crate) async fn lose_name(&self, session: &str, name: &str) {
+        self.park_across_rename(session, name).await;
+        self.agent_goes_round(session, name);
     }
 
     pub(crate) async fn rename(&self, caller: Caller, session: &str, name: &str) {

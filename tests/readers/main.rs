@@ -97,12 +97,11 @@ fn the_gateways_own_refusals_are_recognized_as_the_runner_cuts_them() {
 }
 
 #[test]
-fn a_transcript_that_is_cut_short_proves_only_what_its_start_does() {
+fn a_transcript_that_is_cut_short_proves_nothing_about_a_found_name() {
     let json = answer(["First", "Second"].map(record::user_message));
     let cut = &json[..json.len() - 30];
-    assert_eq!(rename_over("First", cut, 100).status, 200);
-    for transcript in [cut, b"<html>"] {
-        let reply = rename_over("Second", transcript, 100);
+    for (name, transcript) in [("First", cut), ("Second", cut), ("Second", b"<html>")] {
+        let reply = rename_over(name, transcript, 100);
         assert!(
             reply.status == 409 && !reply.credits_a_person(),
             "{reply:?}"
@@ -111,13 +110,13 @@ fn a_transcript_that_is_cut_short_proves_only_what_its_start_does() {
 }
 
 #[test]
-fn reading_stops_at_32_mib_or_at_a_record_of_4_mib() {
+fn reading_stops_only_at_a_record_of_4_mib() {
     let reads_past = |records: usize, mib_each: usize| {
         let filler = format!(r#"{{"x":"{}"}},"#, "x".repeat((mib_each << 20) - 9));
         let title = record::user_message("A title");
         let json = format!(r#"{{"records":[{}{title}]}}"#, filler.repeat(records));
         rename_over("A title", json.as_bytes(), 1 << 16).status == 200
     };
-    assert!(reads_past(31, 1) && !reads_past(33, 1));
+    assert!(reads_past(33, 1));
     assert!(reads_past(1, 3) && !reads_past(1, 5));
 }

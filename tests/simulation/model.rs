@@ -423,6 +423,7 @@ impl Model {
         );
         if !self.awaits_a_message {
             self.becomes(name, Owner::Person);
+            self.awaits_a_message = false;
         }
     }
 

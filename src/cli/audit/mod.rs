@@ -1,33 +1,36 @@
-//! `nameguard audit`: judges every name in a project, and finds those that were lost.
+//! `nameguard audit`: judges every name in a project, and finds the people's names that were replaced.
 
 mod report;
+mod review;
 
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
-use std::io;
+use std::io::{self, IsTerminal};
 use std::num::NonZeroU32;
-use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use arcstr::ArcStr;
 use clap::Args;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tokio::time::Instant;
 
 use self::report::Totals;
+use self::review::{Case, review};
 use super::forget::erase_where;
 use super::keys::{ApiSettings, Key};
 use super::progress::Progress;
 use super::sessions::Sessions;
 use super::terminal::{say, write_json_line};
 use crate::agenta::{Listed, Window};
-use crate::guard::{Audited, Operator};
-use crate::naming::Journal;
+use crate::guard::{Audited, Loss, Operator};
+use crate::naming::{Journal, Timestamp};
 
-const AT_ONCE: usize = 8;
+/// Sessions that are judged at once share round trips and syncs. Only a few call the API at a time.
+const AT_ONCE: usize = 32;
 /// So many sessions in a row have failed that the rest would too.
-const HOPELESS: usize = 2 * AT_ONCE;
+const HOPELESS: usize = 16;
 
 #[derive(Args)]
 pub(super) struct Audit {
@@ -35,13 +38,17 @@ pub(super) struct Audit {
     #[arg(long)]
     repair: bool,
 
+    /// Ask at the terminal what to do about each replaced name
+    #[arg(long, conflicts_with = "json")]
+    review: bool,
+
     /// Erase what is stored for sessions that the API no longer has
     #[arg(long)]
     prune: bool,
 
-    /// The most calls to make to the API in a second
-    #[arg(long, value_name = "N", default_value = "4")]
-    rate: NonZeroU32,
+    /// The most calls to make to the API in a second [default: as many as its quota allows]
+    #[arg(long, value_name = "N")]
+    rate: Option<NonZeroU32>,
 
     /// Print a line of JSON for each finding, and one for each project
     #[arg(long)]
@@ -58,19 +65,26 @@ struct Walk<'a> {
     progress: &'a Progress,
     key: &'a Key,
     totals: Totals,
-    /// A session that moves, as a repair makes it, is listed again.
-    reported: HashSet<String>,
+    /// A session that moves, as it does when its name is put back, is listed again.
+    reported: HashSet<ArcStr>,
     /// For `--prune`, a hash of each listed id. A collision only keeps a journal.
     listed: HashSet<u64>,
     hasher: RandomState,
+    has_sharing: bool,
+    /// For `--review`.
+    cases: Vec<Case<'a>>,
 }
 
 impl Audit {
     pub(super) async fn run(self) -> anyhow::Result<()> {
+        ensure!(
+            !self.review || io::stdin().is_terminal(),
+            "--review needs a terminal; a script can read `audit --json`, and run `restore --entry` or `restore --keep`"
+        );
         let keys = self.settings.keys()?;
-        let spacing = Duration::from_secs(1) / self.rate.get();
-        let (sessions, operator) = self.settings.connect(spacing)?;
-        let (progress, mut lost) = (Progress::new(), 0);
+        let (sessions, operator) = self.settings.connect(self.rate)?;
+        let (progress, mut cases) = (Progress::new(), Vec::new());
+        let (mut lost, mut replaced) = (0, 0);
         for key in &keys {
             let mut walk = Walk {
                 audit: &self,
@@ -81,6 +95,8 @@ impl Audit {
                 reported: HashSet::new(),
                 listed: HashSet::new(),
                 hasher: RandomState::new(),
+                has_sharing: false,
+                cases: Vec::new(),
             };
             match walk.run(&sessions).await {
                 Err(error) if error.is::<io::Error>() => {
@@ -89,8 +105,18 @@ impl Audit {
                 Err(error) => progress.leave_out(error.context(key.label.clone())),
                 Ok(()) => {}
             }
-            lost += walk.totals.lost;
+            (lost, replaced) = (lost + walk.totals.lost, replaced + walk.totals.replaced);
+            cases.append(&mut walk.cases);
         }
+        progress.clear();
+        if replaced > 0 && !self.review && !self.json {
+            progress.tell("a person may have asked for each replacement; `nameguard audit --review` lets you decide");
+        }
+        let failures = review(&operator, &cases).await?;
+        ensure!(
+            failures == 0,
+            "choices that could not be carried out: {failures}"
+        );
         progress.finish("audit")?;
         ensure!(
             lost == 0,
@@ -103,7 +129,7 @@ impl Audit {
 impl Walk<'_> {
     async fn run(&mut self, sessions: &Sessions<'_>) -> anyhow::Result<()> {
         let began = sessions.load("").await?.now.into();
-        let mut window = Some(Window::default());
+        let mut window = Some(Window::First);
         while let Some(from) = window {
             let asked = Instant::now();
             let page = self.operator.list(&self.key.secret, &from).await;
@@ -112,23 +138,37 @@ impl Walk<'_> {
             window = page.next;
         }
         if self.totals.project_id.is_empty() {
-            let label = &self.key.label;
+            let project = self.operator.project(&self.key.secret).await;
+            let project = project.context("it lists no sessions, and cannot name its project")?;
+            // An empty list does not show whether the API hides private sessions.
             self.progress.tell(format_args!(
-                "the project of {label} has no sessions; `nameguard forget --project ID --all` erases what it left"
+                "project {project} lists no sessions; unless it has private ones, \
+                 `nameguard forget --project {project} --all` erases what it left"
             ));
             return Ok(());
         }
         if self.audit.prune {
-            // One that was written meanwhile may be too new for the pages.
-            let project = &self.totals.project_id;
-            let is_idle = |it: &Journal| it.project == *project && it.latest() < began;
-            let is_gone = async |id: &str| {
-                let is_listed = self.listed.contains(&self.hasher.hash_one(id));
-                Ok(!is_listed && self.operator.is_gone(&self.key.secret, id).await?)
-            };
-            self.totals.pruned = erase_where(sessions, self.progress, is_idle, is_gone).await;
+            self.prune(sessions, began).await;
         }
         Ok(self.print(&self.totals)?)
+    }
+
+    /// Erases the journals of deleted sessions. One written since the audit `began` may be too new
+    /// for its pages.
+    async fn prune(&mut self, sessions: &Sessions<'_>, began: Timestamp) {
+        let project = &self.totals.project_id;
+        if self.has_sharing {
+            return self.progress.tell(format_args!(
+                "nothing is pruned in project {project}: this release of Agenta has private sessions, \
+                 which an API key cannot tell from deleted ones; `nameguard forget SESSION_ID` erases one"
+            ));
+        }
+        let is_idle = |it: &Journal| it.project == *project && it.latest() < began;
+        let is_gone = async |id: &str| {
+            let is_listed = self.listed.contains(&self.hasher.hash_one(id));
+            Ok(!is_listed && self.operator.is_gone(&self.key.secret, id).await?)
+        };
+        self.totals.pruned = erase_where(sessions, self.progress, is_idle, is_gone).await;
     }
 
     async fn judge(&mut self, page: &[Listed], asked: Instant) -> anyhow::Result<()> {
@@ -138,26 +178,37 @@ impl Walk<'_> {
         let mut failures = 0;
         while let Some((listed, audited)) = audits.next().await {
             self.totals.project_id.clone_from(&listed.row.project);
+            self.has_sharing |= listed.has_sharing;
             self.listed
                 .extend(self.audit.prune.then(|| self.hasher.hash_one(&*listed.id)));
             let audited = audited.with_context(|| format!("session {}", listed.id));
             failures = if audited.is_err() { failures + 1 } else { 0 };
             if let Some(audited) = self.progress.cover(audited) {
-                self.report(&listed.id, &audited)?;
+                self.report(&listed.id, audited)?;
             }
             ensure!(failures < HOPELESS, "too many sessions failed to go on");
         }
         Ok(())
     }
 
-    fn report(&mut self, session_id: &str, audited: &Audited) -> io::Result<()> {
+    fn report(&mut self, session_id: &ArcStr, audited: Audited) -> io::Result<()> {
         if self.reported.contains(session_id) {
             return Ok(());
         }
-        for finding in self.totals.count(session_id, audited) {
-            self.reported.insert(session_id.to_owned());
+        for finding in self.totals.count(session_id, &audited) {
+            self.reported.insert(session_id.clone());
             self.print(&finding)?;
         }
+        let replaced = audited
+            .displaced
+            .filter(|it| self.audit.review && it.loss == Loss::Replaced);
+        self.cases.extend(replaced.map(|replaced| Case {
+            key: self.key,
+            session: session_id.clone(),
+            name: audited.row.name().into(),
+            project: audited.row.project,
+            replaced,
+        }));
         Ok(())
     }
 

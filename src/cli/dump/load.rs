@@ -10,7 +10,7 @@ use crate::cli::place::Place;
 use crate::cli::progress::Progress;
 use crate::cli::sessions::{Effect, Sessions};
 use crate::cli::settings::StoreSettings;
-use crate::naming::{Session, Timestamp};
+use crate::naming::Session;
 use crate::store::Embedded;
 
 /// Sessions that are merged at once share round trips and syncs.
@@ -60,21 +60,10 @@ pub(in crate::cli) async fn load(settings: StoreSettings) -> anyhow::Result<()> 
     progress.finish("load")
 }
 
-/// The store's entries stay, and no revision goes back.
 async fn merge(sessions: &Sessions<'_>, id: &str, dumped: &[u8]) -> anyhow::Result<()> {
     let merged = sessions.update(id, Effect::Adds, |session, now| {
-        let (mut session, dumped) = (session?, Session::decode(dumped, now)?);
-        let mut is_changed = false;
-        for copy in dumped.journals.iter().filter(|it| !it.entries.is_empty()) {
-            let stored = session.take(&copy.project);
-            let mut journal = stored.clone();
-            // Unlike a gateway's copy, a dump is meant to bring back what was erased.
-            journal.forgotten_at = Timestamp::default();
-            journal.merge(copy, now);
-            journal.revision = journal.revision.max(copy.revision);
-            is_changed |= journal != stored;
-            session.journals.push(journal);
-        }
+        let mut session = session?;
+        let is_changed = session.merge_dump(&Session::decode(dumped, now)?, now);
         Ok((is_changed.then_some(session), ()))
     });
     merged.await.with_context(|| format!("session {id}"))

@@ -17,7 +17,7 @@ SELECT project_id, id, tags, convert_to(btrim(name,
 FROM session_streams;
 
 WITH exported AS (
-    SELECT * FROM nameguard_known WHERE source <> 'automatic'
+    SELECT * FROM nameguard_known WHERE source NOT IN ('automatic', 'replaced')
 ), stamped AS (
     UPDATE nameguard_streams AS stream
     SET tags = coalesce(nullif(stream.tags, 'null'), '{}') || jsonb_build_object(

@@ -32,20 +32,23 @@ async fn write(sessions: &Sessions<'_>, progress: &Progress) -> io::Result<u64> 
     let write = |Stored { id, session, .. }| {
         let warn = |what| progress.tell(format_args!("warning: session {id} has {what}"));
         if (session.journals.iter()).any(|it| it.unanswered().next().is_some()) {
-            warn("a write in doubt; if it lands, Agenta's own guard will not undo it");
+            warn("an unanswered write; if it lands, Agenta's own guard will not undo it");
         }
         for journal in &session.journals {
-            let Some(mut record) = Record::of(journal) else {
+            let Some(record) = Record::of(journal) else {
                 continue;
             };
-            if journal.rightful().lost.is_some() {
-                // The gateway protects it only for the sake of the name that it replaced.
-                record.source = Source::Automatic;
-                warn("lost a person's name; `nameguard audit --repair` puts it back");
+            if record.source == Source::Replaced {
+                warn(
+                    "a replaced name, which is not stamped; `nameguard audit --review` settles it",
+                );
             }
             if sql::is_uuid(record.project_id) && sql::is_uuid(record.row_id) {
                 sql::write_row(&mut out, &record, floor, journal.wrong_stamp_from())?;
-                names += u64::from(record.source != Source::Automatic);
+                names += u64::from(!matches!(
+                    record.source,
+                    Source::Automatic | Source::Replaced
+                ));
             } else {
                 progress.leave_out(format_args!("session {id}: its ids are not Agenta's UUIDs"));
             }

@@ -12,7 +12,8 @@ pub(super) fn write_head(out: &mut impl Write) -> io::Result<()> {
 ///
 /// The revision is at least `floor`, the export's time in milliseconds. That is above any count of
 /// the API's own, so a row that has reached it was stamped by this script and is left alone.
-/// An automatic name has instead the revision from which its stamp is to be lifted, if any.
+/// An automatic name has instead the revision from which a stamp on it is wrong, if any. Only an
+/// operator can say whose a replaced name is, so its row is left as it is.
 pub(super) fn write_row(
     out: &mut impl Write,
     record: &Record<'_>,
@@ -22,6 +23,7 @@ pub(super) fn write_row(
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     let revision = match record.source {
         Source::Automatic => lift_from,
+        Source::Replaced => None,
         _ => Some(record.revision.saturating_add(1).max(floor)),
     };
     let revision = revision.map_or(r"\N".to_owned(), |it| it.to_string());

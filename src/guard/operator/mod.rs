@@ -1,72 +1,91 @@
 //! The guard's own steps, run for an operator with an API key rather than for a caller.
 
 mod audit;
-mod pace;
+mod project;
 mod restore;
+mod retry;
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use arcstr::ArcStr;
 use bytes::Bytes;
+use http::{Request, Response};
 use http_body_util::Empty;
-use tokio::time::sleep;
+use tokio::sync::SemaphorePermit;
+use tower::{BoxError, Service};
 
-pub(crate) use self::audit::Audited;
-use self::pace::Pace;
-use super::api::{Api, ApiFailure};
+pub(crate) use self::audit::{Audited, Displaced, Loss};
+pub(crate) use self::restore::{Choice, Restored};
+use super::api::{Api, Inner};
 use super::body::Body;
-use super::open::OpenJournal;
-use super::repair::{self, Failure};
-use super::state::{Guard, Mode};
+use super::mode::Mode;
+use super::open::{Key, OpenJournal};
+use super::pace::{Lane, Spacing};
+use super::put_back::Failure;
+use super::reply::ApiFailure;
+use super::state::Guard;
 use crate::agenta::{ApiKey, LegacyAgent};
-use crate::naming::{Journal, Row, Writer};
-use crate::proxy::{NoRoots, Proxy, Upstream};
+use crate::naming::{Row, Transcript};
 use crate::store::Store;
 
-const LOCK_POLL: Duration = Duration::from_millis(50);
+/// A page of sessions or a transcript can be long, and no caller is waiting.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Works on sessions as one more gateway on the same store would.
 pub(crate) struct Operator {
     guard: Guard,
-    proxy: Proxy<Body<Empty<Bytes>>>,
-    pace: Pace,
+    inner: Inner,
+    lane: Arc<Lane>,
+    cap: Option<Spacing>,
 }
 
 impl Operator {
-    /// Leaves `spacing` between its calls to the API.
-    pub(crate) fn new(
-        store: Arc<dyn Store>,
-        upstream: Upstream,
-        spacing: Duration,
-    ) -> Result<Self, NoRoots> {
-        Ok(Self {
-            guard: Guard::new(store, Mode::Enforce, LegacyAgent::default()),
-            proxy: Proxy::new(upstream)?,
-            pace: Pace::new(spacing),
-        })
+    /// Calls `api` as fast as its quota allows, and at most `rate` times a second.
+    pub(crate) fn new<S, R>(store: Arc<dyn Store>, api: S, rate: Option<NonZeroU32>) -> Self
+    where
+        S: Service<Request<Body<Empty<Bytes>>>, Response = Response<R>>,
+        S: Service<Request<Body<Empty<Bytes>>>, Error: Into<BoxError>, Future: Send>,
+        S: Clone + Send + Sync + 'static,
+        R: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let guard = Guard::new(store, Mode::Enforce, LegacyAgent::default());
+        // It works on one project at a time, so one lane serves them all.
+        let lane = guard.pace.lane(&ArcStr::new());
+        Self {
+            guard,
+            inner: Inner::new(api).in_lane(lane.clone()),
+            lane,
+            cap: rate.map(|rate| Spacing::new(Duration::from_secs(1) / rate.get())),
+        }
     }
 
     fn api(&self, key: &ApiKey, session: &str) -> anyhow::Result<Arc<Api>> {
         let caller = key.caller(session);
         let caller = caller.map_err(|problem| anyhow!("{}", problem.message))?;
-        Ok(Arc::new(Api::new(self.proxy.clone(), caller)))
+        let inner = self.inner.clone();
+        Ok(Arc::new(Api { caller, inner }))
+    }
+
+    /// Waits for the turn of one call.
+    async fn turn(&self) -> SemaphorePermit<'_> {
+        if let Some(cap) = &self.cap {
+            cap.wait_if(|| true).await;
+        }
+        self.lane.turn().await
     }
 
     async fn load(&self, api: &Api, project: &ArcStr) -> Result<OpenJournal, Failure> {
-        Ok(self.guard.load(&api.key(project)).await?.0)
-    }
-
-    async fn row(&self, api: &Api) -> Result<Row, Failure> {
-        self.pace.wait().await;
-        Ok(api.read().await.into_row()?)
+        Ok(self.guard.load(&Key::new(&api.caller, project)).await?.0)
     }
 
     /// Brings the journal in step with a fresh read. `None` if the session is absent or killed.
     async fn read(&self, api: &Api, open: &mut OpenJournal) -> Result<Option<Row>, Failure> {
         loop {
-            match open.read(self.row(api)).await {
+            let _turn = self.turn().await;
+            match open.read(async { Ok(api.read().await.into_row()?) }).await {
                 Ok(None) => {}
                 Err(Failure::Api(ApiFailure::NoRow)) => return Ok(None),
                 read => return read,
@@ -74,42 +93,21 @@ impl Operator {
         }
     }
 
-    /// Writes the name that `choose` gives as a person's rename, unless the row has it. Any other
-    /// write to the session has it choose again. Returns the row as it was, and the name.
-    async fn rename(
-        &self,
-        api: &Arc<Api>,
-        open: &mut OpenJournal,
-        choose: impl Fn(&Journal, &Row) -> Option<String>,
-    ) -> Result<Option<(Row, String)>, Failure> {
-        loop {
-            while open.is_locked() {
-                sleep(LOCK_POLL).await;
-                open.refresh().await?;
-            }
-            self.pace.wait().await;
-            let Some(row) = self.read(api, open).await? else {
-                return Ok(None);
-            };
-            let Some(name) = choose(open, &row) else {
-                return Ok(open.commit().await.map(|()| None)?);
-            };
-            let rightful = open.rightful();
-            let is_kept = rightful.is_certain && rightful.lost.is_none() && rightful.name() == name;
-            if is_kept && row.name() == name {
-                open.commit().await?;
-                return Ok(Some((row, name)));
-            }
-            let writer = match open.name_to_put_back(&row) {
-                Some(rightful) if rightful == name => Writer::PutBack,
-                _ => Writer::Person,
-            };
-            let mut entry = repair::manual(writer, &name);
-            if !open.is_locked() && open.lock(&mut entry).await? {
-                repair::send(api.clone(), open.clone(), entry).await?;
-                open.refresh().await?;
-                return Ok(Some((row, name)));
+    /// Reads the whole transcript, and has the journal learn from it who wrote its unproven names.
+    async fn transcript(&self, api: &Api, open: &mut OpenJournal) -> Result<Transcript, Failure> {
+        let _turn = self.turn().await;
+        let (questions, began) = (open.questions(), open.now());
+        let transcript = self
+            .guard
+            .transcripts
+            .read(api, &open.project, |_| false, PATIENCE);
+        let transcript = transcript.await?;
+        if !questions.is_empty() {
+            open.edit().learn_authors(&questions, &transcript);
+            if transcript.is_whole {
+                open.edit().audited = began;
             }
         }
+        Ok(transcript)
     }
 }

@@ -1,104 +1,56 @@
-//! Sending what was judged, and answering the caller.
+//! Sending what was judged.
 
-use std::pin::pin;
-
-use arcstr::ArcStr;
-use tokio::time::{Instant, timeout};
+use bytes::Bytes;
+use http::Request;
+use tokio::time::Instant;
 
 use super::Write;
-use super::lock::Lock;
-use crate::agenta::Problem;
-use crate::guard::api::{CALLERS_PATIENCE, Reply};
+use crate::agenta::NativeRefusal;
+use crate::guard::api::CALLERS_PATIENCE;
 use crate::guard::open::OpenJournal;
-use crate::guard::outcome::{Outcome, Verdict};
-use crate::guard::repair::repair;
-use crate::naming::{Journal, LOCK_TERM, Refusal, trim};
+use crate::guard::reply::Reply;
+use crate::naming::LOCK_TERM;
 
 impl Write {
-    /// A write without the lock is filed at its place in the journal afterwards.
-    pub(super) async fn forward(&mut self, mut lock: Option<Lock>) -> Outcome {
-        let began = Instant::now();
-        self.is_sent = true;
-        let reply = match &mut lock {
-            Some(lock) => self.send_with(lock).await,
-            None => {
-                self.entry.observed = self.is_automatic() && !self.guard.enforces();
-                self.send(&[]).await
-            }
+    /// Sends the write, holding the lock in `open` if it has that.
+    pub(super) async fn forward(&mut self, open: Option<&mut OpenJournal>) -> Reply {
+        self.sent_at = Some(Instant::now());
+        let request = match self.guard.mode.may_write() {
+            true => self.rename.judged(&self.api.caller, !self.entry.is_claim()),
+            false => self.rename.untouched(&self.api.caller),
         };
-        let Some(mut open) = self.record(lock, &reply, began).await else {
-            return Outcome::of_write(reply, Verdict::Unrecorded);
+        let Some(open) = open else {
+            self.describe_entry();
+            return Box::pin(self.api.write(request)).await;
         };
-        let refusal = self.late_refusal(&mut open, &reply).await;
-        self.hand_over(Some(&open), None);
-        refusal.unwrap_or_else(|| Outcome::of_write(reply, Verdict::Applied))
-    }
-
-    async fn send_with(&self, Lock { open, place }: &mut Lock) -> Reply {
-        let overrulable = match self.can_be_stopped() {
-            true => open.overrulable(&self.entry),
-            false => Vec::new(),
-        };
-        let mut sending = pin!(self.send(&overrulable));
-        let sending = async {
-            if let Ok(reply) = timeout(LOCK_TERM, &mut sending).await {
-                return reply;
-            }
-            // The next in line may now be entitled to go ahead.
-            *place = None;
-            sending.await
-        };
-        let deadline = self.started + CALLERS_PATIENCE;
-        open.hold_lock(&self.entry, deadline, sending).await
-    }
-
-    async fn send(&self, overrulable: &[ArcStr]) -> Reply {
-        let (rename, caller) = (&self.rename, &self.api.caller);
-        let request = match self.guard.enforces() {
-            true => rename.judged(caller, self.is_automatic()),
-            false => rename.untouched(caller),
-        };
-        let reply = self.api.write(request).await;
+        let reply = self.send(open, request).await;
         match reply.native_refusal() {
-            Some(native) if overrulable.contains(&trim(&native.current_name).into()) => {
-                Box::pin(self.api.write(rename.overruling(caller, &native))).await
-            }
-            _ => reply,
+            Some(refusal) => Box::pin(self.overrule(open, &refusal))
+                .await
+                .unwrap_or(reply),
+            None => reply,
         }
     }
 
-    /// Whether Agenta's own guard would take the request for a person's.
-    pub(super) fn stamps(&self) -> bool {
-        let is_unmarked = !self.guard.enforces() && !self.api.caller.is_marked();
-        !self.entry.name.is_empty() && (is_unmarked || !self.is_automatic())
+    async fn send(&mut self, open: &mut OpenJournal, request: Request<Bytes>) -> Reply {
+        let (began, place) = (Instant::now(), &mut self.place);
+        // Once it has had its term, a person who is next in line may go ahead of it.
+        let on_renewal = || drop(place.take_if(|_| began.elapsed() >= LOCK_TERM));
+        let (write, deadline) = (self.api.write(request), self.started + CALLERS_PATIENCE);
+        open.hold_lock(&self.entry, deadline, write, on_renewal)
+            .await
     }
 
-    /// The gateway's 409 for an automatic write that a person overtook, or that Agenta refused.
-    async fn late_refusal(&mut self, open: &mut OpenJournal, reply: &Reply) -> Option<Outcome> {
-        let is_refused = reply.native_refusal().is_some();
-        if !(self.can_be_stopped() && (is_refused || reply.row.is_some())) {
+    /// Sends the write again past Agenta's own guard, if its refusal was for a stamp that may be
+    /// overruled. That goes by the journal as it is now, since the write may have been long on its way.
+    async fn overrule(&mut self, open: &mut OpenJournal, refusal: &NativeRefusal) -> Option<Reply> {
+        let key = self.key.as_ref().filter(|_| self.can_be_stopped())?;
+        open.refresh().await.ok()?;
+        self.guard.held.tell(key, open);
+        if !open.may_overrule(&self.entry, refusal.kept()) {
             return None;
         }
-        let name = self.entry.name.clone();
-        let has_lost = |journal: &Journal| {
-            let rightful = journal.rightful();
-            rightful.is_protected() && (is_refused || rightful.name() != name)
-        };
-        if has_lost(open) && open.is_contested() {
-            // Failing that, the watcher does it.
-            let _ = Box::pin(repair(&self.guard, &self.api, open)).await;
-        }
-        // What overtook it may prove to be an auto-title.
-        if has_lost(open)
-            && let Err(problem) = self.ask(open, false).await
-        {
-            return Some(problem.with_write_sent(!is_refused).into());
-        }
-        if !has_lost(open) {
-            // Such a stamp is of a write that the next read will account for.
-            return is_refused.then(|| Problem::SESSION_BUSY.into());
-        }
-        let refusal = self.verdict(open).err();
-        Some(self.refusal(refusal.unwrap_or(Refusal::IsManual), open))
+        let request = self.rename.overruling(&self.api.caller, refusal);
+        Some(self.send(open, request).await)
     }
 }

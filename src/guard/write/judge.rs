@@ -1,178 +1,156 @@
-//! Who is writing, over whose name, and whether they may.
+//! Whose name the session has, and whether this write may replace it.
 
-use std::time::Duration;
-
+use super::read::ReadState;
 use super::{Stop, Write};
-use crate::agenta::{self, LegacyAgent, Problem, code_of};
-use crate::guard::api::{ApiFailure, READ_PATIENCE};
+use crate::agenta::{self, Problem, code_of};
 use crate::guard::open::OpenJournal;
-use crate::guard::outcome::{Outcome, Verdict};
-use crate::guard::repair::{Failure, prove, put_back};
+use crate::guard::outcome::{Outcome, Reason, Verdict};
+use crate::guard::put_back::Failure;
+use crate::guard::reply::ApiFailure;
 use crate::guard::telemetry;
-use crate::naming::{
-    Allowed, Author, Evidence, Inquiry, Journal, Proof, Refusal, Rightful, Row, Writer,
-};
-
-/// How long a write that may be a person's waits for the transcript.
-const PERSONS_PATIENCE: Duration = Duration::from_secs(1);
+use crate::guard::transcripts::answers;
+use crate::naming::{Allowed, Author, Authorization, Journal, Refusal, Transcript};
 
 impl Write {
-    /// Tells a standalone legacy agent from a script: the transcript shows the agent's call waiting.
-    pub(super) async fn check_standalone_agent(&mut self) -> Result<(), Stop> {
-        let is_unclear = self.entry.writer == Writer::Person
-            && self.guard.legacy_agent == LegacyAgent::SecretPost
-            && self.api.caller.may_be_standalone_agent();
-        if !is_unclear {
-            return Ok(());
+    /// Stops a write that the rule refuses.
+    pub(super) async fn judge(&mut self, open: &mut OpenJournal) -> Result<bool, Stop> {
+        if self.entry.author() == Author::Unproven && self.by_the_journal(open).is_err() {
+            Box::pin(self.check_title(Some(open))).await;
         }
-        let is_waiting = |evidence: &Evidence| evidence.waiting.contains(&self.entry.name);
-        let inquiry = || Inquiry::default().exhaustive();
-        match Box::pin(self.api.ask(inquiry, is_waiting, READ_PATIENCE)).await {
-            Ok(evidence) if is_waiting(&evidence) => self.entry.writer = Writer::Agent,
-            Err(ApiFailure::Unavailable(wait)) if self.guard.enforces() => {
-                return Err(Problem::TRANSCRIPT_UNAVAILABLE.retry_after(wait).into());
-            }
-            _ => {}
+        if self.entry.is_claim() {
+            return Ok(true);
         }
-        Ok(())
-    }
 
-    /// Tells a legacy browser's auto-title from a person's rename. With no verdict it stays
-    /// unproven, for the watcher to ask again.
-    pub(super) async fn check_title(&mut self, open: Option<&OpenJournal>) {
-        if self.entry.author() != Author::Unproven || self.asked_about.contains(&self.entry.id) {
-            return;
-        }
-        self.asked_about.push(self.entry.id);
-        let mut entry = self.entry.clone();
-        entry.began = open.map(OpenJournal::now).unwrap_or_default();
-        let question = match open {
-            Some(open) => open.question(&entry),
-            None => Journal::default().question(&entry),
-        };
-        let inquiry = || Inquiry::new(vec![question.clone()]);
-        let is_enough = |evidence: &Evidence| !evidence.proofs.is_empty();
-        let evidence = self.api.ask(inquiry, is_enough, PERSONS_PATIENCE).await;
-        let proof = evidence.ok().and_then(|it| Some(it.proofs.first()?.1));
-        if proof.is_none() {
-            telemetry::count(telemetry::NO_TRANSCRIPT);
-        }
-        // Without the journal, it may still be the title that follows a clear.
-        self.entry.proof = proof.filter(|proof| open.is_some() || *proof == Proof::Title);
-    }
-
-    /// Returns the refusal, if the write may not be sent.
-    pub(super) async fn judge(
-        &mut self,
-        open: &mut OpenJournal,
-        row: Option<&Row>,
-    ) -> Result<Option<Refusal>, Stop> {
-        if self.entry.author() == Author::Unproven {
-            let rightful = open.rightful();
-            if rightful.is_protected() && rightful.name() != self.entry.name {
-                Box::pin(self.check_title(Some(open))).await;
+        let mut verdict = self.verdict(open).await?;
+        if verdict.is_err() || self.shows_late_write(open) {
+            Box::pin(self.settle_name(open)).await?;
+            verdict = self.verdict(open).await?;
+            // A refusal quotes the name and a put-back changes it, so neither goes by a stale read.
+            let is_stale = self
+                .read
+                .as_ref()
+                .is_some_and(|it| it.state == ReadState::Stale);
+            if is_stale && (verdict.is_err() || self.shows_late_write(open)) {
+                return Ok(false);
             }
         }
-        if !self.is_automatic() {
-            return Ok(None);
-        }
 
-        let is_wrong =
-            |journal: &Journal| row.is_some_and(|it| journal.name_to_put_back(it).is_some());
-        let verdict = self.verdict(open);
-        if verdict.is_err() || is_wrong(open) {
-            self.ask(open, verdict == Err(Refusal::NotAsked)).await?;
+        let rightful = open.rightful();
+        let is_authorized = matches!(verdict, Ok(Allowed::Authorized(_)));
+        self.entry.replaces = rightful
+            .protector()
+            .filter(|_| is_authorized)
+            .map(|it| it.id);
+        self.report.reason = Some(Reason::of(verdict, rightful));
+        match verdict {
+            Ok(_) if open.is_full() => Err(Stop::busy()),
+            Ok(_) => Ok(true),
+            // A refusal gives out a revision, so the store must have it.
+            Err(refusal) if open.save().await? => Err(Stop::Automatic(self.refusal(refusal, open))),
+            Err(_) => Ok(false),
         }
-        if let Some(row) = row.filter(|_| is_wrong(open)) {
+    }
+
+    /// Before a refusal: finds out whose name it really is, and puts it back if the row has lost it.
+    async fn settle_name(&mut self, open: &mut OpenJournal) -> Result<(), Stop> {
+        let unavailable = |problem: Problem| Stop::Automatic(problem.into());
+        self.ask_about_names(open).await.map_err(unavailable)?;
+        if let Some(read) = self.read.as_ref().filter(|it| it.state != ReadState::Stale) {
             // The verdict stands whether or not the API takes the name back.
             if let Err(Failure::Store(failure)) =
-                Box::pin(put_back(&self.guard, &self.api, open, row)).await
+                self.guard.put_back(&self.api, open, &read.row).await
             {
                 return Err(failure.into());
             }
-            // Other writes may have come meanwhile.
-            self.ask(open, false).await?;
         }
-
-        let (verdict, rightful) = (self.verdict(open), open.rightful());
-        let is_authorized = verdict == Ok(Allowed::Authorized);
-        self.entry.replaces = rightful.stamp.filter(|_| is_authorized).map(|it| it.id);
-        self.report.reason = Some(reason(verdict, rightful));
-        if self.guard.enforces() {
-            return Ok(verdict.err());
-        }
-        (self.entry.observed, self.report.would_refuse) =
-            (verdict.is_err(), verdict.err().map(code_of));
-        Ok(None)
+        // Other writes may have come during a put-back.
+        self.ask_about_names(open).await.map_err(unavailable)
     }
 
-    pub(super) fn verdict(&self, journal: &Journal) -> Result<Allowed, Refusal> {
+    fn shows_late_write(&self, journal: &Journal) -> bool {
+        (self.read.as_ref()).is_some_and(|read| journal.name_to_put_back(&read.row).is_some())
+    }
+
+    /// The verdict on an automatic write, taking any authorization at its word.
+    pub(super) fn by_the_journal(&self, journal: &Journal) -> Result<Allowed, Refusal> {
         let (mut standing, replacing) = (journal.standing(), self.rename.replacing());
-        // An observer gives out no revision, so the caller's is from Agenta, which checks it.
-        if !self.guard.enforces() {
-            standing.revision = replacing.revision.unwrap_or(standing.revision);
-        }
-        standing.judge(&self.entry.name, replacing, self.last_message)
+        standing.revision = self.guard.mode.revision(&standing, replacing);
+        standing.judge(&self.entry.name, replacing)
     }
 
-    /// Asks the transcript what this write has not asked it yet.
-    pub(super) async fn ask(
-        &mut self,
-        open: &mut OpenJournal,
-        about_marker: bool,
-    ) -> Result<(), Problem> {
-        let about_marker = about_marker && self.last_message.is_none();
+    /// The verdict, once the transcript has said whether the person can have asked.
+    async fn verdict(&mut self, journal: &Journal) -> Result<Result<Allowed, Refusal>, Stop> {
+        let verdict = self.by_the_journal(journal);
+        let Ok(Allowed::Authorized(authorization)) = verdict else {
+            return Ok(verdict);
+        };
+        let Some(renamed_at) = journal.rightful().renamed_at() else {
+            return Ok(verdict);
+        };
+        if self
+            .request
+            .is_none_or(|(checked, _)| checked != renamed_at)
+        {
+            let name = &self.entry.name;
+            let holds = |transcript: &Transcript| authorization.holds(name, renamed_at, transcript);
+            let transcript = Box::pin(self.transcript(|it| holds(it).is_some(), self.patience()));
+            let holds = match (transcript.await.map(|it| holds(&it)), authorization) {
+                (Ok(Some(holds)), _) => holds,
+                // With no evidence against it, a pair passes as it does in Agenta.
+                (_, Authorization::Pair) => true,
+                (unclear, Authorization::Marker) => {
+                    let wait = unclear.err().map(ApiFailure::wait).unwrap_or_default();
+                    return Err(Stop::Automatic(
+                        Problem::TRANSCRIPT_UNAVAILABLE.retry_after(wait).into(),
+                    ));
+                }
+            };
+            self.request = Some((renamed_at, holds));
+        }
+        let holds = self.request == Some((renamed_at, true));
+        Ok(if holds {
+            verdict
+        } else {
+            Err(Refusal::NotAsked)
+        })
+    }
+
+    /// Asks the transcript who wrote the unproven names, unless this write has asked already.
+    pub(super) async fn ask_about_names(&mut self, open: &mut OpenJournal) -> Result<(), Problem> {
         let mut questions = open.questions();
         questions.retain(|question| !self.asked_about.contains(&question.id));
-        if questions.is_empty() && !about_marker {
+        if questions.is_empty() {
             return Ok(());
         }
+        if let Some(read) = &mut self.read {
+            read.state = ReadState::Stale;
+        }
         self.asked_about.extend(questions.iter().map(|it| it.id));
-        let inquiry = || match Inquiry::new(questions.clone()) {
-            inquiry if about_marker => inquiry.exhaustive(),
-            inquiry => inquiry,
-        };
-        let is_enough = |evidence: &Evidence| evidence.proofs.len() == questions.len();
-        let evidence = match Box::pin(self.api.ask(inquiry, is_enough, READ_PATIENCE)).await {
-            Ok(evidence) => evidence,
-            Err(_) if !self.guard.enforces() => Evidence::default(),
-            Err(failure) => {
-                // What has been learned so far is worth a try, but the answer does not depend on it.
-                let _ = Box::pin(open.commit()).await;
-                return Err(Problem::TRANSCRIPT_UNAVAILABLE.retry_after(failure.wait()));
+        match self.transcript(answers(&questions), self.patience()).await {
+            Ok(transcript) => {
+                if !answers(&questions)(&transcript) {
+                    telemetry::count(telemetry::NO_TRANSCRIPT);
+                }
+                open.edit().learn_authors(&questions, &transcript);
+                Ok(())
             }
-        };
-        if !is_enough(&evidence) {
-            telemetry::count(telemetry::NO_TRANSCRIPT);
+            Err(failure) => {
+                // The name that the read found is worth storing, but the answer does not depend on it.
+                let _ = open.commit().await;
+                Err(Problem::TRANSCRIPT_UNAVAILABLE.retry_after(failure.wait()))
+            }
         }
-        if about_marker {
-            self.last_message = Some(evidence.last_message);
-        }
-        prove(open, &evidence);
-        Ok(())
     }
 
     pub(super) fn refusal(&mut self, refusal: Refusal, journal: &Journal) -> Outcome {
         let standing = journal.standing();
-        self.report.reason = Some(reason(Err(refusal), standing.rightful));
+        self.report.reason = Some(Reason::of(Err(refusal), standing.rightful));
+        let mut response = agenta::refuse(refusal, standing, self.api.caller.is_marked());
+        self.cors.add_to(&mut response);
         Outcome {
             verdict: Verdict::Refused,
             code: Some(code_of(refusal)),
-            response: agenta::refuse(refusal, standing, self.api.caller.is_marked()),
+            response,
         }
-    }
-}
-
-/// The `reason` in the verdict's log line.
-fn reason(verdict: Result<Allowed, Refusal>, rightful: Rightful<'_>) -> &'static str {
-    match (verdict, rightful.entry) {
-        (Ok(Allowed::Unprotected), _) => "unprotected",
-        (Ok(Allowed::SameName), _) => "same-name",
-        (Ok(Allowed::Authorized), _) => "authorized",
-        (Err(Refusal::NotAsked), _) => "not-asked",
-        (_, Some(entry)) if entry.proof == Some(Proof::Stamped) => "agenta-refused",
-        _ if rightful.is_certain => "named-by-person",
-        (_, Some(entry)) if entry.author() == Author::Automatic => "replaced-unseen",
-        _ => "unproven",
     }
 }

@@ -1,156 +1,84 @@
-//! Getting a write into the journal, once it is its turn and the rule allows it.
+//! Loading the journal, and getting a write into it once it is its turn.
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout_at};
-
-use super::read::Read;
-use super::{Stop, Write};
+use super::{PREPARATION, Stop, Write};
 use crate::agenta::Problem;
-use crate::guard::line::Place;
 use crate::guard::open::{Key, OpenJournal};
 use crate::guard::storage::StoreFailure;
 use crate::guard::telemetry;
-use crate::naming::{LOCK_PATIENCE, LOCK_TERM, Proof};
-
-/// How long a write may take to get the lock, its reads included. The rest of its caller's
-/// patience is for the API's answer.
-const PREPARATION: Duration = Duration::from_secs(18);
-const LAST_TRIES: Duration = Duration::from_secs(1);
-const LONGEST_POLL: Duration = Duration::from_millis(50);
-
-/// A journal with this write stored in it.
-pub(super) struct Lock {
-    pub(super) open: OpenJournal,
-    /// Keeps this process's other writes from asking the store in vain.
-    pub(super) place: Option<Place>,
-}
-
-fn busy() -> Stop {
-    Stop::UnlessPerson(Problem::SESSION_BUSY.into())
-}
+use crate::naming::{Author, LOCK_PATIENCE, LOCK_TERM};
 
 impl Write {
-    pub(super) async fn take_lock(&mut self) -> Result<Lock, Stop> {
-        self.check_standalone_agent().await?;
-        let (key, read) = self.authenticate().await?;
-        let deadline = self.started + PREPARATION;
-        let mut place = self.line_up(&key, deadline).await?;
-        let loaded = self.guard.load(&key).await;
-        let (mut open, _) = loaded.inspect_err(|_| place.note_store_failure())?;
-        let locked = timeout_at(deadline, self.judge_and_lock(&mut open, read, place.joined));
-        let locked = match locked.await.unwrap_or(Ok(false)) {
-            Ok(false) => Box::pin(self.lock_out_of_turn(&mut open)).await,
-            locked => locked.map(drop),
+    /// Loads the journal, after this process's earlier writes to the session.
+    pub(super) async fn load(&mut self, key: &Key) -> Result<OpenJournal, Stop> {
+        let can_be_stopped = self.can_be_stopped();
+        let Some(place) = self.guard.lines.join((key.clone(), can_be_stopped)) else {
+            return Err(Stop::Anyone(Problem::SESSION_BUSY.into()));
         };
-        let Err(stop) = locked else {
-            let place = Some(place);
-            return Ok(Lock { open, place });
-        };
-        if let Stop::NoStore = stop {
-            place.note_store_failure();
-        }
-        // The watcher gets what was learned, and word of a write that will now not be sent.
-        self.hand_over(
-            Some(&open),
-            self.withdrawn().filter(|_| self.can_be_stopped()),
-        );
-        Err(stop)
-    }
-
-    async fn line_up(&self, key: &Key, deadline: Instant) -> Result<Place, Stop> {
-        let place = self.guard.lines.join((key.clone(), self.can_be_stopped()));
-        let mut place = place.ok_or_else(|| self.turn_away(Problem::SESSION_BUSY))?;
+        let place = self.place.insert(place);
         if !place.is_first() {
-            place
-                .wait_until(deadline.min(place.joined + LOCK_PATIENCE))
-                .await;
+            let deadline = (self.started + PREPARATION).min(place.joined + LOCK_PATIENCE);
+            Box::pin(place.wait_until(deadline)).await;
             telemetry::lock_took(place.joined.elapsed());
         }
         if place.has_store_failed() {
-            Err(Stop::NoStore)
-        } else if !place.is_first() && self.can_be_stopped() {
-            Err(busy())
-        } else {
-            Ok(place)
+            // Only the write that met the failure passes it on, or it would never be tried again.
+            self.place = None;
+            return Err(Stop::NoStore);
         }
-    }
-
-    /// Any change to the journal sends the write back to be judged again. False if time runs out.
-    async fn judge_and_lock(
-        &mut self,
-        open: &mut OpenJournal,
-        mut read: Option<Read>,
-        joined: Instant,
-    ) -> Result<bool, Stop> {
-        let mut has_read_again = false;
-        while joined.elapsed() <= LOCK_PATIENCE + LOCK_TERM {
-            self.wait_for_lock(open, joined).await?;
-            if !self.catch_up(open, &mut read).await? || self.must_wait(open, joined) {
-                continue;
-            }
-            let row = read.as_ref().map(|read| &read.row);
-            match self.judge(open, row).await? {
-                // The person whom the transcript shows may have renamed since the read.
-                Some(_) if !has_read_again && self.has_found_a_dispute(open) => {
-                    (read, has_read_again) = (None, true);
-                }
-                // A refusal gives out a revision, so the store must have it.
-                Some(refusal) if open.save().await? => {
-                    return Err(Stop::Answer(self.refusal(refusal, open)));
-                }
-                None if self.can_be_stopped() && open.is_full() => return Err(busy()),
-                None if !self.must_wait(open, joined) && self.lock(open).await? => return Ok(true),
-                _ => {}
-            }
+        if !place.is_first() && can_be_stopped {
+            return Err(Stop::busy());
         }
-        Ok(false)
+        Ok(self.guard.load(key).await?.0)
     }
 
-    /// A person who is out of time goes ahead, but the store still hears of their write first.
-    async fn lock_out_of_turn(&mut self, open: &mut OpenJournal) -> Result<(), Stop> {
-        self.check_title(Some(open)).await;
-        let began = Instant::now();
-        while !self.is_automatic() && began.elapsed() < LAST_TRIES {
-            if self.lock(open).await? {
-                return Ok(());
-            }
+    pub(super) async fn wait_for_lock(&self, open: &mut OpenJournal) -> Result<(), Stop> {
+        // One that has started over this often is not going to get its turn.
+        let is_out_of_time = self.waited() > LOCK_PATIENCE + LOCK_TERM || self.patience().is_zero();
+        if is_out_of_time {
+            return Err(Stop::busy());
         }
-        Err(busy())
-    }
-
-    async fn lock(&mut self, open: &mut OpenJournal) -> Result<bool, StoreFailure> {
-        self.entry.stamps = self.stamps();
-        open.lock(&mut self.entry).await
-    }
-
-    fn has_found_a_dispute(&self, open: &OpenJournal) -> bool {
-        let entry = open.rightful().entry;
-        entry.is_some_and(|it| {
-            it.proof == Some(Proof::Disputed) && self.asked_about.contains(&it.id)
-        })
-    }
-
-    async fn wait_for_lock(&self, open: &mut OpenJournal, joined: Instant) -> Result<(), Stop> {
-        let (began, mut pause) = (Instant::now(), Duration::ZERO);
-        while self.must_wait(open, joined) {
-            if joined.elapsed() >= LOCK_PATIENCE {
-                return Err(busy());
+        if self.must_wait(open) {
+            let left = LOCK_PATIENCE.saturating_sub(self.waited());
+            let left = left.min(PREPARATION.saturating_sub(self.started.elapsed()));
+            if !Box::pin(open.wait_while(|open| self.must_wait(open), left)).await? {
+                return Err(Stop::busy());
             }
-            pause = (2 * pause).clamp(Duration::from_millis(1), LONGEST_POLL);
-            sleep(pause).await;
-            open.refresh().await?;
-        }
-        if !pause.is_zero() {
-            telemetry::lock_took(began.elapsed());
         }
         Ok(())
     }
 
-    fn must_wait(&self, open: &OpenJournal, joined: Instant) -> bool {
+    pub(super) fn must_wait(&self, open: &OpenJournal) -> bool {
         match self.can_be_stopped() {
             true => open.is_locked(),
-            false => open.keeps_person_waiting(joined.elapsed(), open.now()),
+            false => open.keeps_person_waiting(self.waited(), open.now()),
         }
+    }
+
+    fn waited(&self) -> Duration {
+        (self.place.as_ref()).map_or(Duration::ZERO, |place| place.joined.elapsed())
+    }
+
+    /// Takes the lock, if the journal is still the one that was judged.
+    pub(super) async fn lock(&mut self, open: &mut OpenJournal) -> Result<bool, Stop> {
+        Ok(!self.must_wait(open) && self.offer(open).await?)
+    }
+
+    /// Offers the entry to the store.
+    pub(super) async fn offer(&mut self, open: &mut OpenJournal) -> Result<bool, StoreFailure> {
+        self.describe_entry();
+        self.is_offered = true;
+        self.is_offered = open.lock(&mut self.entry).await?;
+        Ok(self.is_offered)
+    }
+
+    /// Notes in the entry how the write is going to be sent.
+    pub(super) fn describe_entry(&mut self) {
+        let (entry, mode) = (&mut self.entry, self.guard.mode);
+        entry.observed = !mode.may_stop() && entry.author() != Author::Person;
+        // Agenta's own guard takes an unmarked write for a person's.
+        let is_unmarked = !mode.may_write() && !self.api.caller.is_marked();
+        entry.stamps = !entry.name.is_empty() && (entry.is_claim() || is_unmarked);
     }
 }

@@ -1,25 +1,35 @@
-//! The guarded write: read, load, judge, lock and forward, record.
+//! The guarded write. [`Write::steps`] is the whole of it, and each step has a file.
 
 mod forward;
+mod identify;
 mod judge;
 mod lock;
 mod read;
 mod record;
+mod stop;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::Response;
 use tokio::time::Instant;
 
-use super::api::Api;
+use self::read::Read;
+use self::stop::Stop;
+use super::api::{Api, READ_PATIENCE};
 use super::budget::Ticket;
+use super::line::Place;
+use super::open::{Key, OpenJournal};
 use super::outcome::{Outcome, Report};
 use super::state::Guard;
-use super::storage::StoreFailure;
 use super::telemetry;
-use crate::agenta::{Problem, Rename};
-use crate::naming::{Author, Entry, Row, Timestamp};
+use crate::agenta::{ApisCors, Problem, Rename};
+use crate::naming::{Entry, Timestamp};
+
+/// How long a write may take to get the lock, its reads included. The rest of its caller's
+/// patience is for the API's answer.
+const PREPARATION: Duration = Duration::from_secs(18);
 
 pub(super) struct Write {
     guard: Arc<Guard>,
@@ -30,110 +40,113 @@ pub(super) struct Write {
     pub(super) ticket: Arc<Ticket>,
     report: Report,
     started: Instant,
-    first_read: Option<(Row, Instant)>,
-    is_sent: bool,
+    /// Names its journal, once the API has named its project.
+    key: Option<Key>,
+    /// The latest read of the row.
+    read: Option<Read>,
+    cors: ApisCors,
+    /// Its place among this process's writes to the session.
+    place: Option<Place>,
+    /// Whether the store may have its entry. A call to the store that failed can still take effect.
+    is_offered: bool,
+    /// Whether the store has failed it, and so is not waited for a second time.
+    has_met_outage: bool,
+    sent_at: Option<Instant>,
     /// The entries that the transcript has been asked about, this one included.
     asked_about: Vec<u64>,
-    /// When the transcript shows that the person last wrote, once it has been asked that.
-    last_message: Option<Timestamp>,
-}
-
-/// Why a write did not get the lock.
-enum Stop {
-    /// It ends with this answer.
-    Answer(Outcome),
-    /// An automatic write ends with this answer. A person's is sent without the lock.
-    UnlessPerson(Outcome),
-    /// As `UnlessPerson`, for want of the store.
-    NoStore,
-    /// There is no row to judge it by, and the API will not make one.
-    NoRow,
-}
-
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
-        Self::Answer(problem.into())
-    }
-}
-
-impl From<StoreFailure> for Stop {
-    fn from(_: StoreFailure) -> Self {
-        Self::NoStore
-    }
+    /// For the person's rename at this time: whether the transcript lets the authorization hold.
+    request: Option<(Timestamp, bool)>,
 }
 
 impl Write {
+    /// Read, load, judge, lock, forward and record. A write that stops short of the lock goes on in
+    /// [`Write::stopped`], which finds its journal in `loaded`.
+    async fn steps(&mut self, loaded: &mut Option<OpenJournal>) -> Result<Outcome, Stop> {
+        let key = self.read().await?;
+        let open = loaded.insert(self.load(&key).await?);
+        loop {
+            self.wait_for_lock(open).await?;
+            // Each of these is false if the session has changed under it, and the write starts over.
+            if self.catch_up(open).await? && self.judge(open).await? && self.lock(open).await? {
+                break;
+            }
+        }
+        let reply = self.forward(Some(open)).await;
+        Ok(self.record(loaded.take(), reply).await)
+    }
+
     pub(super) fn new(
         guard: Arc<Guard>,
         api: Api,
-        rename: Rename,
+        mut rename: Rename,
         ticket: Ticket,
         report: Report,
     ) -> Box<Self> {
         let writer = rename.writer(&api.caller, guard.legacy_agent);
+        let entry = Entry::new(writer, rename.name());
+        if !entry.is_claim() {
+            rename.take_marker();
+        }
         Box::new(Self {
-            entry: Entry::new(writer, rename.name()),
             guard,
             api: Arc::new(api),
             rename,
+            entry,
             ticket: Arc::new(ticket),
             report,
             started: Instant::now(),
-            first_read: None,
-            is_sent: false,
+            key: None,
+            read: None,
+            cors: ApisCors::default(),
+            place: None,
+            is_offered: false,
+            has_met_outage: false,
+            sent_at: None,
             asked_about: Vec::new(),
-            last_message: None,
+            request: None,
         })
     }
 
     pub(super) async fn run(mut self: Box<Self>) -> Response<Bytes> {
         let ticket = self.ticket.clone();
         // Boxed, or each move of the task would copy all of it.
-        let outcome = ticket.unless_shed(Box::pin(self.guarded())).await;
+        let guarded = Box::pin(async {
+            let mut loaded = None;
+            match self.steps(&mut loaded).await {
+                Ok(outcome) => outcome,
+                Err(stop) => Box::pin(self.stopped(stop, loaded)).await,
+            }
+        });
+        let outcome = ticket.unless_shed(guarded).await;
+        let outcome = outcome.unwrap_or_else(|| self.shed());
 
         telemetry::write_took(self.started.elapsed());
         self.report.session = Some(self.api.caller.session().clone());
+        self.report.project = self.key.take().map(|key| key.project);
         self.report.author = Some(self.entry.author());
-        if self.entry.author() == Author::Person {
-            self.report.reason = Some("person");
-        }
-        if outcome.is_none() && self.is_sent {
-            telemetry::count(telemetry::UNANSWERED);
-        }
-        let shed = || Problem::OVERLOADED.with_write_sent(self.is_sent).into();
-        self.report.conclude(outcome.unwrap_or_else(shed))
+        self.report.conclude(outcome)
     }
 
-    async fn guarded(&mut self) -> Outcome {
-        let unless_person = match self.take_lock().await {
-            Ok(lock) => return self.forward(Some(lock)).await,
-            Err(Stop::Answer(outcome)) => return outcome,
-            Err(Stop::NoRow) => return Box::pin(self.forward(None)).await,
-            Err(Stop::NoStore) => Problem::STORE_UNAVAILABLE.into(),
-            Err(Stop::UnlessPerson(outcome)) => outcome,
-        };
-        // Nothing says what name is at stake, so it may be a person's.
-        Box::pin(self.check_title(None)).await;
-        match self.can_be_stopped() {
-            true => unless_person,
-            false => Box::pin(self.forward(None)).await,
+    /// The answer to a write that was dropped to make room for others.
+    fn shed(&self) -> Outcome {
+        if self.sent_at.is_some() {
+            telemetry::count(telemetry::UNANSWERED);
+        }
+        Problem::OVERLOADED
+            .with_write_sent(self.sent_at.is_some())
+            .into()
+    }
+
+    /// How long to wait for a call to the API that only prepares the write.
+    fn patience(&self) -> Duration {
+        match self.sent_at {
+            Some(_) => READ_PATIENCE,
+            None => READ_PATIENCE.min(PREPARATION.saturating_sub(self.started.elapsed())),
         }
     }
 
     /// A person's write always goes through, and so does every write that is only observed.
     fn can_be_stopped(&self) -> bool {
-        self.is_automatic() && self.guard.enforces()
-    }
-
-    fn is_automatic(&self) -> bool {
-        self.entry.author() == Author::Automatic
-    }
-
-    /// Ends any write but an observed one.
-    fn turn_away(&self, outcome: impl Into<Outcome>) -> Stop {
-        match self.guard.enforces() {
-            true => Stop::Answer(outcome.into()),
-            false => Stop::UnlessPerson(outcome.into()),
-        }
+        !self.entry.is_claim() && self.guard.mode.may_stop()
     }
 }

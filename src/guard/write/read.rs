@@ -1,109 +1,127 @@
-//! The read, with the caller's own credential.
+//! The read, with the caller's own credential. It authenticates them, and names their project.
 
+use arcstr::ArcStr;
 use http::StatusCode;
 use tokio::time::Instant;
 
 use super::{Stop, Write};
-use crate::agenta::Problem;
-use crate::guard::api::{READ_PATIENCE, Reply};
+use crate::agenta::{ApisCors, Problem};
 use crate::guard::open::{Key, OpenJournal};
 use crate::guard::outcome::Outcome;
+use crate::guard::reply::Reply;
 use crate::naming::{Author, Journal, Row};
 
 pub(super) struct Read {
     pub(super) row: Row,
-    began: Instant,
-    /// Whether a journal has taken it in.
-    is_believed: bool,
+    pub(super) began: Instant,
+    pub(super) state: ReadState,
 }
 
-impl Read {
-    fn new(row: Row, began: Instant, is_believed: bool) -> Self {
-        Self {
-            row,
-            began,
-            is_believed,
-        }
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ReadState {
+    /// The journal was loaded after it, so the two may differ only because it is out of date.
+    Unchecked,
+    /// The journal has taken it in.
+    TakenIn,
+    /// The write has waited for a transcript since, in which time a person may have renamed.
+    Stale,
 }
 
 impl Write {
-    /// Has the API name the caller's project, before the store is touched. A person whom it has
-    /// lately accepted needs no read.
-    pub(super) async fn authenticate(&mut self) -> Result<(Key, Option<Read>), Stop> {
-        let (project, read) = if self.entry.author() == Author::Person
+    /// Has the API accept the caller before the store is touched, and finds out who they are.
+    pub(super) async fn read(&mut self) -> Result<Key, Stop> {
+        let key = self.authenticate().await;
+        if !matches!(key, Err(Stop::Anyone(_))) {
+            self.check_standalone_agent().await?;
+        }
+        key
+    }
+
+    /// A person whom the API has lately accepted needs no read.
+    async fn authenticate(&mut self) -> Result<Key, Stop> {
+        let project = if self.entry.author() == Author::Person
             && let Some(project) = self.guard.accepted.project_of(&self.api.caller)
         {
-            (project, None)
+            project
         } else {
-            let (began, row) = (Instant::now(), self.read().await?);
-            self.first_read = Some((row.clone(), began));
-            (row.project.clone(), Some(Read::new(row, began, false)))
+            let (began, row) = (Instant::now(), self.read_row().await?);
+            let state = ReadState::Unchecked;
+            self.read
+                .insert(Read { row, began, state })
+                .row
+                .project
+                .clone()
         };
-        self.report.project = Some(project.clone());
-        match self.ticket.accept() {
-            true => Ok((self.api.key(&project), read)),
-            false => Err(self.turn_away(Problem::OVERLOADED)),
+        let key = self
+            .key
+            .insert(Key::new(&self.api.caller, &project))
+            .clone();
+        match self.ticket.accept(&project) {
+            true => Ok(key),
+            false => Err(Stop::Anyone(Problem::OVERLOADED.into())),
         }
     }
 
-    /// Brings the journal in step with the row, as far as this write needs. False if too much
-    /// happened during the read.
-    pub(super) async fn catch_up(
-        &mut self,
-        open: &mut OpenJournal,
-        read: &mut Option<Read>,
-    ) -> Result<bool, Stop> {
+    /// Brings the journal in step with the row, as far as this write needs.
+    pub(super) async fn catch_up(&mut self, open: &mut OpenJournal) -> Result<bool, Stop> {
+        // A person's write is not judged. Its read only gets the name that it replaces into the journal.
         let is_routine = self.entry.author() == Author::Person && open.rightful().entry.is_some();
-        match read {
+        match self
+            .read
+            .as_mut()
+            .filter(|read| read.state != ReadState::Stale)
+        {
             None if is_routine => {}
             Some(read) if is_routine && open.has_heard_of(&read.row) => {}
             // No write can have crossed the read.
             Some(read) if open.entries.is_empty() => {
-                read.is_believed = open.observe(&read.row, &Journal::clone(open), read.began);
-            }
-            Some(read) if open.agrees_with(&read.row) => read.is_believed = true,
-            Some(read) if read.is_believed && open.is_settled() => {}
-            // The read came before the journal, so it may simply be out of date.
-            _ => match (Instant::now(), Box::pin(open.read(self.read())).await) {
-                (began, Ok(Some(row))) => *read = Some(Read::new(row, began, true)),
-                (_, Ok(None)) => return Ok(false),
-                // A person goes on without it, though any name may now be at stake.
-                (_, Err(stop @ Stop::UnlessPerson(_))) => {
-                    Box::pin(self.check_title(Some(open))).await;
-                    return (!self.can_be_stopped()).then_some(true).ok_or(stop);
+                if open.take_in_read(&read.row, &Journal::clone(open), read.began) {
+                    read.state = ReadState::TakenIn;
                 }
-                (_, Err(stop)) => return Err(stop),
-            },
+            }
+            Some(read) if open.agrees_with(&read.row) => read.state = ReadState::TakenIn,
+            Some(read) if read.state == ReadState::TakenIn && open.is_settled() => {}
+            _ => {
+                let began = Instant::now();
+                let Some(row) = Box::pin(open.read(self.read_row())).await? else {
+                    return Ok(false);
+                };
+                let state = ReadState::TakenIn;
+                self.read = Some(Read { row, began, state });
+                return Ok(!self.must_wait(open));
+            }
         }
         Ok(true)
     }
 
-    async fn read(&mut self) -> Result<Row, Stop> {
-        let mut reply = self.api.read().await;
+    async fn read_row(&mut self) -> Result<Row, Stop> {
+        let mut reply = self.api.send(self.api.caller.read(), self.patience()).await;
         if reply.is_null() {
             reply = Box::pin(self.touch()).await?;
         }
         if let Ok(answer) = &reply.answer {
-            self.report.note_cors(answer.headers());
+            self.cors = ApisCors::of(answer.headers());
         }
         self.note_acceptance(&reply);
         match reply.row.take() {
             Some(row) => Ok(row),
             None if reply.is_null() || reply.status() == Some(StatusCode::UNAUTHORIZED) => {
-                Err(self.turn_away(Outcome::of_read(reply)))
+                Err(Stop::Anyone(Outcome::of_read(reply)))
             }
-            None => Err(Stop::UnlessPerson(Outcome::of_read(reply))),
+            None => Err(Stop::Automatic(Outcome::of_read(reply))),
         }
     }
 
-    /// Null is an absent session, or a killed one that could be revived under the write. An empty
-    /// write creates the first, and leaves the second null.
+    /// A read shows no row for an absent session, or for a killed one that a message could revive
+    /// under the write. An empty write tells them apart: it makes a row only for the first.
     async fn touch(&self) -> Result<Reply, Stop> {
-        if !self.guard.enforces() {
+        if !self.guard.mode.may_write() {
             return Err(Stop::NoRow);
         }
-        let reply = self.api.send(self.api.caller.touch(), READ_PATIENCE).await;
+        let reply = self
+            .api
+            .send(self.api.caller.touch(), self.patience())
+            .await;
         match reply.status() {
             // A later API will not take an empty write, and guards itself.
             Some(StatusCode::UNPROCESSABLE_ENTITY) => Err(Stop::NoRow),
@@ -112,8 +130,12 @@ impl Write {
     }
 
     pub(super) fn note_acceptance(&self, reply: &Reply) {
-        let is_persons = |_: &u64| !self.is_automatic();
-        let Some(fingerprint) = self.api.caller.fingerprint.filter(is_persons) else {
+        let Some(fingerprint) = self
+            .api
+            .caller
+            .fingerprint
+            .filter(|_| self.entry.is_claim())
+        else {
             return;
         };
         if let Some(row) = &reply.row {
@@ -121,5 +143,13 @@ impl Write {
         } else if reply.status() == Some(StatusCode::UNAUTHORIZED) {
             self.guard.accepted.remove(fingerprint);
         }
+    }
+
+    /// Empty until the API has named it.
+    pub(super) fn project(&self) -> ArcStr {
+        self.key
+            .as_ref()
+            .map(|key| key.project.clone())
+            .unwrap_or_default()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Story, row};
 use crate::naming::Writer::{Agent, Person, PutBack};
-use crate::naming::{Answer, Entry, Proof};
+use crate::naming::{Entry, Proof, Status};
 
 /// A copy that has learned nothing yet, at the same time as this one.
 fn blank(other: &Story) -> Story {
@@ -115,7 +115,7 @@ fn a_history_comes_back_to_a_store_that_has_dropped_later_entries() {
     store.read("Mine");
     for _ in 0..5 {
         let mut entry = store.send(Agent, "Mine");
-        entry.answer = Answer::Rejected;
+        entry.status = Status::Rejected;
         store.journal.record(&entry, None, store.now);
     }
     store.send(Agent, "Mine");
@@ -128,7 +128,7 @@ fn a_history_comes_back_to_a_store_that_has_dropped_later_entries() {
             .iter()
             .all(|it| store.journal.contains(it.id))
     );
-    assert!(store.journal.rightful().is_certain);
+    assert!(store.journal.rightful().is_certain());
 }
 
 #[test]
@@ -192,7 +192,7 @@ fn a_write_that_was_seen_is_expected_again_once_an_earlier_one_of_its_name_is_kn
 fn an_authorization_for_a_found_name_holds_when_that_proves_to_be_an_authorized_one() {
     let asked = |story: &mut Story, name| {
         let mut entry = Entry::new(Agent, name);
-        entry.replaces = story.journal.rightful().stamp.map(|it| it.id);
+        entry.replaces = story.journal.rightful().protector().map(|it| it.id);
         let entry = story.admit(entry);
         story.acknowledge(entry);
     };

@@ -1,14 +1,16 @@
 use std::time::Duration;
 
+use super::provenance::{called, said};
 use super::{BROWSER, Story, row};
+use crate::naming::Authorization::{Marker, Pair};
 use crate::naming::Writer::{Agent, Person, PutBack};
-use crate::naming::{Allowed, Finding, Proof, Refusal, Replacing};
+use crate::naming::{Allowed, Entry, Finding, Proof, Refusal, Replacing};
 
 #[test]
 fn a_protected_name_yields_only_to_its_pair_or_its_marker() {
     let mut story = Story::new();
     story.write(Person, "Mine");
-    let (standing, since) = (story.journal.standing(), Some(story.now));
+    let standing = story.journal.standing();
     let pair = |name: Option<&str>, revision| Replacing {
         name: name.map(Into::into),
         revision,
@@ -18,63 +20,72 @@ fn a_protected_name_yields_only_to_its_pair_or_its_marker() {
         marker: Some(token),
         ..Replacing::default()
     };
-    for (name, replacing, last_message, verdict) in [
-        (
-            "Mine",
-            pair(Some("Other"), Some(9)),
-            None,
-            Ok(Allowed::SameName),
-        ),
-        (
-            "",
-            pair(Some("Mine"), Some(1)),
-            None,
-            Err(Refusal::ClearIsManual),
-        ),
+    for (name, replacing, verdict) in [
+        ("Mine", pair(Some("Other"), Some(9)), Ok(Allowed::SameName)),
+        ("", pair(Some("Mine"), Some(1)), Err(Refusal::ClearIsManual)),
         (
             "New",
             pair(Some("Mine"), Some(1)),
-            None,
-            Ok(Allowed::Authorized),
+            Ok(Allowed::Authorized(Pair)),
         ),
-        (
-            "New",
-            pair(Some("Mine"), Some(2)),
-            None,
-            Err(Refusal::Changed),
-        ),
-        (
-            "New",
-            pair(Some("mine"), Some(1)),
-            None,
-            Err(Refusal::Changed),
-        ),
-        ("New", pair(None, Some(1)), None, Err(Refusal::Changed)),
-        ("New", pair(None, None), since, Err(Refusal::IsManual)),
+        ("New", pair(Some("Mine"), Some(2)), Err(Refusal::Changed)),
+        ("New", pair(Some("mine"), Some(1)), Err(Refusal::Changed)),
+        ("New", pair(None, Some(1)), Err(Refusal::Changed)),
+        ("New", pair(None, None), Err(Refusal::IsManual)),
         (
             "New",
             marker(standing.marker()),
-            since,
-            Ok(Allowed::Authorized),
+            Ok(Allowed::Authorized(Marker)),
         ),
-        (
-            "New",
-            marker(standing.marker()),
-            Some(super::START),
-            Err(Refusal::NotAsked),
-        ),
-        (
-            "New",
-            marker("00000000".into()),
-            since,
-            Err(Refusal::Changed),
-        ),
+        ("New", marker("00000000".into()), Err(Refusal::Changed)),
     ] {
-        assert_eq!(
-            standing.judge(name, &replacing, last_message),
-            verdict,
-            "{replacing:?}"
-        );
+        assert_eq!(standing.judge(name, &replacing), verdict, "{replacing:?}");
+    }
+}
+
+#[test]
+fn an_authorization_holds_unless_the_transcript_shows_that_nobody_asked() {
+    let call = || called("New", true, None);
+    for (before, after, pair, marker) in [
+        (
+            vec![said("Hi")],
+            vec![said("Rename it"), call()],
+            Some(true),
+            true,
+        ),
+        (vec![said("Hi")], vec![call()], Some(false), false),
+        (vec![said("Hi"), call()], vec![call()], Some(false), false),
+        (vec![said("Hi"), call()], vec![], None, false),
+        (
+            vec![said("Hi")],
+            vec![called("Other", true, None)],
+            None,
+            false,
+        ),
+        (vec![said("Hi")], vec![], None, false),
+        (vec![], vec![call()], Some(true), false),
+    ] {
+        let mut story = Story::new();
+        let renamed_at = story.tick();
+        story.tick();
+        let transcript = story.transcript(&before, &after);
+        let holds = [Pair, Marker].map(|it| it.holds("New", renamed_at, &transcript));
+        assert_eq!(holds, [pair, Some(marker)], "{before:?} {after:?}");
+    }
+}
+
+#[test]
+fn an_authorization_outlasts_a_repeat_of_the_name_and_no_other_rename() {
+    for (saved, rightful) in [("Mine", "Asked"), ("Other", "Other")] {
+        let mut story = Story::new();
+        let mut asked = Entry::new(Agent, "Asked");
+        asked.replaces = Some(story.write(Person, "Mine"));
+        let slow = story.send(Person, saved);
+        let asked = story.admit(asked);
+        story.acknowledge(asked);
+        let last = story.acknowledge(slow);
+        assert_eq!(story.rightful(), (rightful, true));
+        assert_eq!(story.journal.rightful().protector().unwrap().id, last);
     }
 }
 
@@ -101,7 +112,7 @@ fn a_late_write_is_put_back_once_and_its_name_is_then_a_strangers() {
 
     story.write(PutBack, "Mine");
     assert!(story.journal.is_settled());
-    assert_eq!(story.read("Late"), Finding::Unseen);
+    assert_eq!(story.read("Late"), Finding::Bypassed);
     assert_eq!(story.rightful(), ("Late", true));
 }
 
@@ -150,22 +161,6 @@ fn a_browsers_name_that_proves_to_be_a_title_gives_the_name_back() {
 }
 
 #[test]
-fn a_name_found_over_a_protected_one_stays_and_the_older_is_lost() {
-    let mut story = Story::new();
-    story.write(Person, "Mine");
-    story.read("Stale");
-    let found = story.journal.questions()[0].id;
-    story.journal.prove(found, Proof::Overwrote);
-    let rightful = story.journal.rightful();
-    assert_eq!(
-        (story.rightful(), rightful.is_certain),
-        (("Stale", true), false)
-    );
-    assert_eq!(rightful.lost.unwrap().name, "Mine");
-    assert_eq!(story.journal.name_to_put_back(&row("Stale")), None);
-}
-
-#[test]
 fn a_copy_restores_what_the_store_forgot_and_explains_a_found_name() {
     let mut held = Story::new();
     held.send(Agent, "Late");
@@ -206,16 +201,14 @@ fn a_persons_unanswered_write_is_given_up_long_before_an_agents() {
 }
 
 #[test]
-fn a_new_row_protects_nothing_and_keeps_the_history() {
+fn a_new_row_starts_afresh_and_no_copy_brings_the_old_names_back() {
     let mut story = Story::new();
     story.write(Person, "Mine");
     let mut recreated = row("");
     (recreated.id, recreated.name) = ("new".into(), None);
     let (before, now) = (story.journal.clone(), story.tick());
-    story.journal.observe(&recreated, &before, now, now);
-    assert_eq!(story.rightful(), ("", false));
-    assert_eq!(
-        (story.journal.entries.len(), story.journal.revision),
-        (1, 1)
-    );
+    story.journal.take_in_read(&recreated, &before, now, now);
+    story.journal.merge(&before, now);
+    assert_eq!(story.journal.entries, []);
+    assert!(story.journal.revision > before.revision);
 }

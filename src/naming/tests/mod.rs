@@ -1,19 +1,21 @@
 //! Journals, told as stories.
 
 mod copies;
-mod history;
 mod journal;
-#[cfg(feature = "cli")]
-mod lost;
 mod provenance;
+#[cfg(feature = "cli")]
+mod replaced;
 mod stored;
+mod trimming;
 
 use std::time::Duration;
 
-use super::{Answer, Entry, Finding, Journal, Row, Timestamp, Writer};
+use super::{Entry, Finding, Journal, Row, Status, Timestamp, Writer};
 
 const START: Timestamp = Timestamp(1_800_000_000_000_000);
 const BROWSER: Writer = Writer::Browser { full_length: false };
+
+type Steps = fn(&mut Story);
 
 fn row(name: &str) -> Row {
     Row {
@@ -56,7 +58,7 @@ impl Story {
     }
 
     fn acknowledge(&mut self, mut entry: Entry) -> u64 {
-        entry.answer = Answer::Landed(self.tick());
+        entry.status = Status::Landed(self.tick());
         self.journal.record(&entry, Some("row"), self.now);
         entry.id
     }
@@ -74,7 +76,7 @@ impl Story {
     fn finish_read(&mut self, before: &Self, name: &str) -> Finding {
         let (began, now) = (before.now.just_after(), self.tick());
         self.journal
-            .observe(&row(name), &before.journal, began, now)
+            .take_in_read(&row(name), &before.journal, began, now)
     }
 
     /// The rightful name, and whether it is protected.

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
 use super::{BROWSER, Story};
-use crate::naming::Proof::{Asked, CutTitle, Disputed, Overwrote, Renamed, Title, Typed};
-use crate::naming::Writer::{Agent, Browser, Person};
-use crate::naming::{Entry, Event, Inquiry, Outcome, Proof};
+use crate::naming::Proof::{Asked, CutTitle, Disputed, Renamed, Title, Typed};
+use crate::naming::Writer::{Browser, Person};
+use crate::naming::{CallResult, Event, Proof, Transcript};
 
-fn said(text: &str) -> Vec<Event> {
+pub(super) fn said(text: &str) -> Vec<Event> {
     let texts = Vec::from_iter((!text.is_empty()).then(|| text.to_owned()));
     vec![Event::Message {
         texts,
@@ -20,11 +20,11 @@ fn cut() -> Vec<Event> {
     }]
 }
 
-fn called(name: &str, is_authorized: bool, outcome: Option<Outcome>) -> Vec<Event> {
+pub(super) fn called(name: &str, is_authorized: bool, result: Option<CallResult>) -> Vec<Event> {
     let (call, name) = (format!("call-{name}"), name.to_owned());
-    let result = outcome.map(|outcome| Event::Result {
+    let result = result.map(|result| Event::Result {
         call: call.clone(),
-        outcome,
+        result,
     });
     let rename = Event::Rename {
         call,
@@ -34,32 +34,42 @@ fn called(name: &str, is_authorized: bool, outcome: Option<Outcome>) -> Vec<Even
     [rename].into_iter().chain(result).collect()
 }
 
-fn ran(name: &str) -> Vec<Event> {
-    called(name, false, Some(Outcome::Ran))
+pub(super) fn ran(name: &str) -> Vec<Event> {
+    called(name, false, Some(CallResult::Ran))
 }
 
 fn refused(kept: &str, is_certain: bool) -> Vec<Event> {
     let kept = Some(kept.into());
-    called("Stale", false, Some(Outcome::Refused { kept, is_certain }))
+    called(
+        "Stale",
+        false,
+        Some(CallResult::Refused { kept, is_certain }),
+    )
 }
 
-/// The proof of the story's last name, from records of an hour `before` it and records `after` it.
-fn proof(story: &Story, before: &[Vec<Event>], after: &[Vec<Event>]) -> Option<Proof> {
-    let mut inquiry = Inquiry::new(story.journal.questions());
-    for (events, at) in [
-        (before, story.now - Duration::from_secs(3600)),
-        (after, story.now),
-    ] {
-        events
-            .concat()
-            .into_iter()
-            .for_each(|event| inquiry.hear(event, at));
+impl Story {
+    /// A transcript with records of an hour `before` now, and records just `after`.
+    pub(super) fn transcript(&self, before: &[Vec<Event>], after: &[Vec<Event>]) -> Transcript {
+        let mut transcript = Transcript::empty();
+        for (events, at) in [
+            (before, self.now - Duration::from_secs(3600)),
+            (after, self.now),
+        ] {
+            for event in events.concat() {
+                transcript.push(event, at);
+            }
+        }
+        transcript
     }
-    inquiry
-        .conclude(true)
-        .proofs
-        .first()
-        .map(|(_, proof)| *proof)
+}
+
+/// What such a transcript proves about the story's last name.
+fn proof(story: &Story, before: &[Vec<Event>], after: &[Vec<Event>]) -> Option<Proof> {
+    story
+        .journal
+        .questions()
+        .last()?
+        .answer(&story.transcript(before, after))
 }
 
 #[test]
@@ -139,7 +149,7 @@ fn a_browsers_name_is_automatic_as_the_first_title_or_the_next_after_a_clear() {
 
 #[test]
 fn a_found_name_is_automatic_as_any_title_or_the_last_rename_that_ran() {
-    let not_run = |name| called(name, false, Some(Outcome::NotRun));
+    let not_run = |name| called(name, false, Some(CallResult::NotRun));
     for (transcript, expected) in [
         (vec![], None),
         (vec![said("Hi")], Some(Typed)),
@@ -153,7 +163,7 @@ fn a_found_name_is_automatic_as_any_title_or_the_last_rename_that_ran() {
         (vec![said("Hi"), not_run("Found")], Some(Typed)),
         (vec![said("Hi"), called("Found", false, None)], None),
         (
-            vec![said("Hi"), called("Found", true, Some(Outcome::Ran))],
+            vec![said("Hi"), called("Found", true, Some(CallResult::Ran))],
             Some(Asked),
         ),
         (
@@ -189,41 +199,40 @@ fn a_rename_that_came_after_a_name_was_found_does_not_make_it_a_persons() {
 }
 
 #[test]
-fn after_a_hard_delete_the_new_first_message_gives_the_title() {
+fn the_title_after_a_clear_is_still_a_title_once_a_person_has_named_the_session() {
     let mut story = Story::new();
-    story.write(Person, "Deleted");
-    story.journal.row = "deleted".into();
+    story.write(Person, "");
     story.write(Person, "Mine");
-    story.write(BROWSER, "New");
-    assert_eq!(proof(&story, &[said("Old")], &[said("New")]), Some(Title));
+    (0..30).for_each(|_| _ = story.write(Person, "Mine"));
+    story.write(BROWSER, "Edited");
+    assert_eq!(
+        proof(&story, &[said("First")], &[said("Edited")]),
+        Some(Title)
+    );
 }
 
 #[test]
-fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
-    let asked = || called("Stale", true, Some(Outcome::Ran));
+fn a_name_found_over_a_persons_is_the_agents_only_by_a_later_rename() {
+    let asked = || called("Stale", true, Some(CallResult::Ran));
     for (before, after, expected) in [
-        (vec![said("Call it stale")], vec![ran("Stale")], Overwrote),
+        (vec![said("Hi")], vec![ran("Stale")], Renamed),
         (
             vec![said("Hi")],
             vec![refused("Mine", true), ran("Stale")],
-            Overwrote,
+            Renamed,
         ),
         (
             vec![said("Hi")],
             vec![said("Call it STALE"), ran("Stale")],
             Renamed,
         ),
-        (vec![said("Hi"), ran("Stale")], vec![], Renamed),
-        (
-            vec![said("Hi"), ran("Stale")],
-            vec![ran("Stale")],
-            Overwrote,
-        ),
-        (vec![said("Hi"), asked()], vec![ran("Stale")], Overwrote),
+        (vec![said("Hi"), ran("Stale")], vec![], Typed),
+        (vec![said("Hi"), ran("Stale")], vec![ran("Stale")], Renamed),
+        (vec![said("Hi"), asked()], vec![ran("Stale")], Renamed),
         (
             vec![asked(), refused("Stale", true)],
             vec![ran("Stale")],
-            Overwrote,
+            Renamed,
         ),
         (vec![said("Hi")], vec![asked(), ran("Stale")], Asked),
     ] {
@@ -235,19 +244,12 @@ fn a_persons_name_is_lost_only_to_a_later_rename_that_they_did_not_ask_for() {
 }
 
 #[test]
-fn an_observed_rename_was_asked_for_only_between_the_persons_name_and_itself() {
+fn part_of_a_transcript_proves_nothing_about_a_found_name() {
     let mut story = Story::new();
-    story.write(Person, "Q3 plan");
-    let mut entry = Entry::new(Agent, "Budget");
-    entry.began = story.now + Duration::from_secs(60);
-    for (said_at, is_asked) in [
-        (story.now - Duration::from_secs(30), false),
-        (story.now + Duration::from_secs(30), true),
-        (story.now + Duration::from_secs(90), false),
-    ] {
-        let mut inquiry = Inquiry::new(vec![story.journal.question(&entry)]);
-        inquiry.hear(said("Why budget?").remove(0), said_at);
-        let proofs = Vec::from_iter(is_asked.then_some((entry.id, Renamed)));
-        assert_eq!(inquiry.conclude(true).proofs, proofs);
+    story.read("Found");
+    for events in [said("Found"), said("Hi"), ran("Found")] {
+        let mut transcript = story.transcript(&[events], &[]);
+        transcript.is_whole = false;
+        assert_eq!(story.journal.questions()[0].answer(&transcript), None);
     }
 }

@@ -2,7 +2,9 @@ use std::time::Duration;
 
 use super::{BROWSER, START, Story};
 use crate::naming::Writer::{Agent, AutoTitle, Found, Person, PutBack};
-use crate::naming::{Answer, Entry, FormatError, Journal, Proof, Session, Timestamp};
+use crate::naming::candidates::LastRead;
+use crate::naming::name::Digest;
+use crate::naming::{Entry, FormatError, Journal, Proof, Session, Status, Timestamp};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -16,40 +18,58 @@ fn format_2_is_read_whole_and_written_back_the_same() {
             Title, CutTitle, Renamed, Overwrote, Disputed, Asked, Typed, Stamped,
         ]
     };
-    let answers = {
-        use Answer::*;
-        [
-            Awaited(Timestamp(9)),
-            Missing,
-            Seen(Timestamp(9)),
-            Landed(Timestamp(9)),
-            Rejected,
-        ]
+    let statuses: [(Status, &[u8]); 5] = [
+        (Status::InFlight(Timestamp(31)), &[0, 31]),
+        (Status::Unanswered, &[1]),
+        (Status::Seen(Timestamp(32)), &[2, 32]),
+        (Status::Rejected, &[4]),
+        (Status::Landed(Timestamp(33)), &[3, 33]),
+    ];
+    let mut journal = Journal {
+        project: "p".into(),
+        row: "r".into(),
+        row_since: Timestamp(11),
+        revision: 7,
+        entries: Vec::new(),
+        last_read: LastRead {
+            began: Timestamp(12),
+            showed: Some(Digest([13; 16])),
+        },
+        trimmed_until: Timestamp(14),
+        audited: Timestamp(15),
+        forgotten_at: Timestamp(16),
     };
-    let answer_bytes: [&[u8]; 5] = [&[0, 9], &[1], &[2, 9], &[3, 9], &[4]];
-    let mut stored = b"2tag-tag-\x01\x01p\x01r\x00\x07\x08".to_vec();
-    let mut journal = Journal::default();
-    (journal.project, journal.row, journal.revision) = ("p".into(), "r".into(), 7);
+    let mut stored = b"2tag-tag-\x01\x01p\x01r\x0b\x07\x09".to_vec();
     for (n, proof) in (0..).zip(proofs) {
-        let (writer, answer) = (usize::from(n % 6), usize::from(n % 5));
-        let mut entry = Entry::new(writers[writer], "N");
+        let (writer, (status, status_bytes)) =
+            (writers[usize::from(n % 6)], statuses[usize::from(n % 5)]);
+        let mut entry = Entry::new(writer, "N");
         (entry.id, entry.proof, entry.replaces) = (n.into(), Some(proof), Some(5));
-        (entry.stamps, entry.began, entry.answer) = (true, Timestamp(6), answers[answer]);
+        (entry.stamps, entry.began, entry.status) = (true, Timestamp((20 + n).into()), status);
         entry.user = Some(uuid::Uuid::from_bytes([n; 16]));
         journal.entries.push(entry);
         stored.extend([n, 1, b'N', 0, n % 6]);
-        stored.extend((writers[writer] == BROWSER).then_some(0));
+        stored.extend((writer == BROWSER).then_some(0));
         stored.extend(
             [
-                &[1, n, 1, 5, 0, 1, 6],
-                answer_bytes[answer],
+                &[1, n, 1, 5, 0, 1, 20 + n],
+                status_bytes,
                 &[1, 16],
                 &[n; 16],
             ]
             .concat(),
         );
     }
-    stored.extend([0; 5]);
+    journal.entries.push(Entry {
+        id: 8,
+        digest: Some(Digest([17; 16])),
+        observed: true,
+        began: Timestamp(28),
+        status: Status::ExplainedBy(3),
+        ..Entry::new(Found, "")
+    });
+    stored.extend([&[8, 0, 1][..], &[17; 16], &[4, 0, 1, 3, 1, 0, 28, 4, 0]].concat());
+    stored.extend([&[12, 1][..], &[13; 16], &[14, 15, 16]].concat());
 
     let session = Session::decode(&stored, Timestamp(10)).unwrap();
     assert_eq!(session.journals, [journal]);

@@ -281,6 +281,12 @@ pub fn assert_problem(reply: &Reply, status: u16, verdict: &str) {
     assert_eq!(outcome, (status, Some(verdict)), "{reply:?}");
     assert_eq!(reply.header("content-type"), Some("application/json"));
     let detail = &reply.json()["detail"];
+    if status == 422 {
+        let error = &detail[0];
+        let is_apis_shape =
+            error["type"].is_string() && error["loc"].is_array() && error["msg"].is_string();
+        return assert!(is_apis_shape, "{reply:?}");
+    }
     for key in ["code", "message", "next_step"] {
         let is_given = detail[key].as_str().is_some_and(|text| !text.is_empty());
         assert!(is_given, "no {key}: {reply:?}");

@@ -81,15 +81,18 @@ async fn every_record_doubt_and_note_is_shown_as_it_was() {
         let found_at = &stack.inspect("found").await["history"][0]["at"];
         assert!(!found_at.to_string().contains("1970"), "{found_at}");
         for (session, expected) in [
-            ("doubt", json!([["automatic", false]])),
-            ("lease", json!([["person", true]])),
-            ("sources", json!([])),
+            ("doubt", &["agent"][..]),
+            ("lease", &["person"]),
+            ("sources", &[]),
         ] {
-            let doubts = fields(
-                &stack.inspect(session).await["doubts"],
-                ["author", "on_lease"],
+            let shown = stack.inspect(session).await;
+            let entries = shown["history"].as_array().unwrap().iter();
+            let unanswered = entries.filter(|it| it["result"] == "unanswered");
+            assert_eq!(
+                Vec::from_iter(unanswered.map(|it| &it["who"])),
+                expected,
+                "{session}"
             );
-            assert_eq!(doubts, expected, "{session}");
         }
     }
 }

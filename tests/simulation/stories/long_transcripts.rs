@@ -2,7 +2,7 @@
 
 use testkit::Caller;
 use testkit::record::{self, Harness};
-use testkit::session::{IS_MANUAL, Session};
+use testkit::session::{IS_MANUAL, Session, assert_problem};
 
 use super::rig::{Rig, wait};
 use crate::{FIRST_MESSAGE, SESSION};
@@ -27,7 +27,7 @@ async fn named(record_size: usize) -> (Rig, Session) {
 
 #[tokio::test(start_paused = true)]
 async fn a_marker_works_once_the_person_has_asked() {
-    for record_size in [60_000, 6 << 20] {
+    for record_size in [60_000, 3_500_000] {
         let (_rig, s) = named(record_size).await;
         let reply = s.agent_is_asked(Caller::LEGACY_AGENT, "Budget").await;
         s.assert_applied(&reply, "Budget");
@@ -36,11 +36,19 @@ async fn a_marker_works_once_the_person_has_asked() {
 
 #[tokio::test(start_paused = true)]
 async fn a_standalone_agent_is_recognized() {
-    for record_size in [60_000, 6 << 20] {
+    for record_size in [60_000, 3_500_000] {
         let (_rig, s) = named(record_size).await;
         let reply = s.agent_calls(Caller::STANDALONE_AGENT, "Stale").await;
         s.assert_refused(&reply, IS_MANUAL, "Mine");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_past_the_limit_hides_no_standalone_agent() {
+    let (_rig, s) = named(6 << 20).await;
+    let reply = s.agent_calls(Caller::STANDALONE_AGENT, "Stale").await;
+    assert_problem(&reply, 503, "unavailable");
+    assert_eq!(s.name(), "Mine");
 }
 
 #[tokio::test(start_paused = true)]

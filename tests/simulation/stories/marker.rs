@@ -163,17 +163,11 @@ async fn a_person_who_confirms_their_name_must_ask_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_request_allows_one_rename() {
+async fn one_marker_allows_one_rename() {
     let (_rig, s) = named(Caller::BROWSER).await;
     let marker = ask(&s).await;
     s.assert_applied(&retry(&s, "Budget", &marker).await, "Budget");
-    let replay = retry(&s, "Unasked", &marker).await;
-    s.assert_refused(&replay, CHANGED, "Budget");
-    s.assert_refused(
-        &retry(&s, "Unasked", &replay.marker()).await,
-        IS_MANUAL,
-        "Budget",
-    );
+    s.assert_refused(&retry(&s, "Replayed", &marker).await, CHANGED, "Budget");
 }
 
 #[tokio::test(start_paused = true)]

@@ -29,7 +29,11 @@ async fn a_viewers_writes_leave_no_name_and_no_key() {
         }
         wait(1.0).await;
         assert!(!rig.store.holds("Theirs"));
-        assert_eq!(Vec::from_iter(rig.store.memory.data().keys()), [SESSION]);
+        let keys = || Vec::from_iter(rig.store.memory.data().keys().cloned());
+        assert!(keys().iter().all(|key| !key.starts_with("invented")));
+        // Another gateway may have a copy of the write, so word of its rejection stays a while.
+        wait(600.0).await;
+        assert_eq!(keys(), [SESSION]);
     }
 }
 

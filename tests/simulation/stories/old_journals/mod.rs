@@ -46,6 +46,9 @@ struct Handling {
     /// The names that the gateway sent of its own accord.
     put_back: Vec<String>,
     final_name: String,
+    /// Whether the refusal was for a person's sake, over a row that has no name of theirs.
+    #[serde(default)]
+    leaves_a_person_displaced: bool,
 }
 
 impl Recorded {
@@ -72,10 +75,14 @@ impl Recorded {
         wait(A_LONG_WHILE).await;
         let mut put_back = s.names_sent();
         put_back.retain(|name| name != STALE);
+        let persons_write = format!("a person writes {:?}", s.name());
         Handling {
             status: reply.status,
             put_back,
             final_name: s.name(),
+            leaves_a_person_displaced: reply.status == 409
+                && reply.credits_a_person()
+                && !self.steps.iter().any(|step| step.contains(&persons_write)),
         }
     }
 }
@@ -100,7 +107,11 @@ fn no_name_is_put_back_that_0_2_0_would_not_have_put_back() {
 #[test]
 fn a_name_that_0_2_0_protected_is_still_protected() {
     assert_in_every_history(|then, now| match then.status {
-        409 => now.status == 409 && now.final_name == then.final_name,
+        409 => {
+            // 0.2.0 also put back an agent's name that had replaced a person's, over a late write.
+            let is_left_as_it_is = now.put_back.is_empty() && !now.leaves_a_person_displaced;
+            now.status == 409 && (now.final_name == then.final_name || is_left_as_it_is)
+        }
         _ => [200, 409].contains(&now.status),
     });
 }

@@ -4,15 +4,15 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::cli::record::utc;
-use crate::naming::{Answer, Entry, Journal, Proof, Timestamp, Writer};
+use crate::naming::{Entry, Journal, Proof, Status, Timestamp, Writer};
 
 #[derive(Serialize)]
-pub(super) struct Event<'a> {
+pub(super) struct ShownEntry<'a> {
     pub(super) project_id: &'a str,
     pub(super) entry: u64,
     /// When it landed, or else when it was sent.
     pub(super) at: String,
-    /// `None` once it has been erased, or where the release before kept only a digest.
+    /// `None` if it was erased or turned down, or if format 1 kept only its digest.
     pub(super) name: Option<&'a str>,
     pub(super) who: &'static str,
     pub(super) user_id: Option<Uuid>,
@@ -21,19 +21,20 @@ pub(super) struct Event<'a> {
 }
 
 /// Oldest first.
-pub(super) fn of(journal: &Journal, now: Timestamp) -> impl Iterator<Item = Event<'_>> {
+pub(super) fn of(journal: &Journal, now: Timestamp) -> impl Iterator<Item = ShownEntry<'_>> {
     let rightful = journal.rightful();
     journal.entries.iter().map(move |entry| {
         let is = |other: Option<&Entry>| other.is_some_and(|other| other.id == entry.id);
-        let result = match entry.answer {
-            Answer::Rejected => "rejected",
+        let result = match entry.status {
+            Status::Rejected => "rejected",
+            Status::ExplainedBy(_) => "duplicate",
             _ if is(journal.lock_holder(now)) => "in flight",
-            Answer::Awaited(_) | Answer::Missing => "unanswered",
+            Status::InFlight(_) | Status::Unanswered => "unanswered",
             _ if is(rightful.entry) => "current",
-            _ if is(rightful.lost) => "lost",
-            Answer::Seen(_) | Answer::Landed(_) => "written",
+            _ if is(rightful.replaced()) => "replaced",
+            Status::Seen(_) | Status::Landed(_) => "written",
         };
-        Event {
+        ShownEntry {
             project_id: &journal.project,
             entry: entry.number(),
             at: utc(entry.time()),
@@ -59,18 +60,18 @@ fn who(entry: &Entry) -> &'static str {
 
 fn why(entry: &Entry) -> &'static str {
     match (entry.proof, entry.writer) {
+        _ if matches!(entry.status, Status::ExplainedBy(_)) => "another entry wrote this name",
         _ if entry.replaces.is_some() => "a person asked for it",
-        _ if entry.observed => "observe mode let it through",
-        (Some(Proof::Title), _) => "it is a message's title",
-        (Some(Proof::CutTitle), _) => "it may be a cut message's title",
-        (Some(Proof::Renamed), _) => "the agent's last rename wrote it",
-        (Some(Proof::Overwrote), _) => "an agent wrote it unasked",
+        (Some(Proof::Title), _) => "it is the title of a message",
+        (Some(Proof::CutTitle), _) => "it may be the title of a message that was cut",
+        (Some(Proof::Renamed | Proof::Overwrote), _) => "the agent's last rename wrote it",
         (Some(Proof::Disputed), _) => "it looks automatic, but a person had control",
-        (Some(Proof::Asked), _) => "an agent wrote it when asked",
+        (Some(Proof::Asked), _) => "an agent wrote it with an authorization",
         (Some(Proof::Typed), _) => "nothing automatic explains it",
         (Some(Proof::Stamped), _) => "Agenta's own guard calls it a person's",
-        (None, Writer::Person | Writer::Agent | Writer::AutoTitle) => "the request shows it",
-        (None, Writer::Browser { .. } | Writer::Found) => "the transcript has not said",
-        (None, Writer::PutBack) => "another write had replaced it",
+        (None, Writer::Browser { .. } | Writer::Found) => "author not confirmed yet",
+        (None, Writer::PutBack) => "a late write had replaced it",
+        _ if entry.observed => "observe mode let it through",
+        (None, Writer::Person | Writer::Agent | Writer::AutoTitle) => "the request said so",
     }
 }
