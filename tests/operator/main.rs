@@ -16,3 +16,5 @@ mod routing;
 mod sessions;
 mod settings;
 mod support;
+#[cfg(target_os = "linux")]
+mod tickets;

@@ -163,7 +163,7 @@ pub(crate) struct Stack {
     pub(crate) server: Server,
     pub(crate) gateway: Gateway,
     store: [String; 2],
-    _place: Place,
+    place: Place,
 }
 
 enum Place {
@@ -209,12 +209,21 @@ impl Stack {
             server,
             gateway,
             store,
-            _place: place,
+            place,
         }
     }
 
     pub(crate) fn folder(&self) -> &Path {
         Path::new(&self.store[1])
+    }
+
+    /// The gateway's store, as a variable and its value.
+    pub(crate) fn store_variable(&self) -> (&'static str, String) {
+        let name = match self.place {
+            Place::Redis(_) => "NAMEGUARD_REDIS",
+            Place::Folder(_) => "NAMEGUARD_DATA_DIR",
+        };
+        (name, self.store[1].clone())
     }
 
     /// A command on the gateway's store and API, with an editor's key of project A.
