@@ -62,7 +62,7 @@ enum Command {
 
     /// Judge every name in a project, and list the people's names that were replaced
     ///
-    /// Records whose name each session has, from its transcript, and renames nothing without
+    /// Stores whose name each session has, from its transcript, and renames nothing without
     /// --repair or --review. It can be stopped and run again. Exits with 1 while a lost name remains.
     Audit(Audit),
 

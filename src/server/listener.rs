@@ -67,7 +67,7 @@ impl Server {
         // The rest of the grace time is for the process to exit in.
         let stop = timeout(self.grace.mul_f32(0.95), stop(&workers, &self.layer));
         if stop.await.is_err() {
-            tracing::warn!("the grace time ran out before every connection and repair had ended");
+            tracing::warn!("the grace time ran out before every connection and put-back had ended");
         }
         Ok(())
     }

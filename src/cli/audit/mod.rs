@@ -34,7 +34,7 @@ const HOPELESS: usize = 16;
 
 #[derive(Args)]
 pub(super) struct Audit {
-    /// Put lost names back
+    /// Put back the lost names, which are those that nobody asked to replace
     #[arg(long)]
     repair: bool,
 
@@ -42,7 +42,7 @@ pub(super) struct Audit {
     #[arg(long, conflicts_with = "json")]
     review: bool,
 
-    /// Erase what is stored for sessions that the API no longer has
+    /// Erase the journals of sessions that Agenta has deleted
     #[arg(long)]
     prune: bool,
 

@@ -32,7 +32,7 @@ async fn write(sessions: &Sessions<'_>, progress: &Progress) -> io::Result<u64> 
     let write = |Stored { id, session, .. }| {
         let warn = |what| progress.tell(format_args!("warning: session {id} has {what}"));
         if (session.journals.iter()).any(|it| it.unanswered().next().is_some()) {
-            warn("an unanswered write; if it lands, Agenta's own guard will not undo it");
+            warn("an unanswered write; if it lands, Agenta's own guard will not put the name back");
         }
         for journal in &session.journals {
             let Some(record) = Record::of(journal) else {
