@@ -24,7 +24,7 @@ async fn sources(stack: &Stack) -> Value {
 #[tokio::test]
 async fn names_from_before_the_gateway_are_judged_once_and_not_changed() {
     let redis = Redis::start().await;
-    for stack in [Stack::embedded().await, Stack::on_redis(redis.url()).await] {
+    let check = async |stack: Stack| {
         stack.name_sessions_before_the_gateway();
         let summary =
             "2 person, 2 automatic, 1 unproven, 1 unnamed; 0 lost, 0 repaired, 0 bypassed";
@@ -57,7 +57,9 @@ async fn names_from_before_the_gateway_are_judged_once_and_not_changed() {
             .run(&AUDIT)
             .await
             .says("3 person, 2 automatic, 0 unproven");
-    }
+    };
+    let stacks = (Stack::embedded().await, Stack::on_redis(redis.url()).await);
+    tokio::join!(check(stacks.0), check(stacks.1));
 }
 
 #[tokio::test]
@@ -168,7 +170,7 @@ async fn no_session_is_missed_when_it_moves_between_pages() {
 }
 
 #[tokio::test]
-async fn the_api_is_called_once_a_name_within_the_rate_and_not_during_its_retry_after() {
+async fn the_api_is_not_called_during_its_retry_after() {
     let stack = Stack::embedded().await;
     stack.name_sessions_before_the_gateway();
     stack
@@ -185,14 +187,18 @@ async fn the_api_is_called_once_a_name_within_the_rate_and_not_during_its_retry_
         .exits(0)
         .says("2 person, 2 automatic");
     assert!(began.elapsed() > Duration::from_secs(3));
+}
 
+#[tokio::test]
+async fn the_api_is_called_once_a_name_within_the_rate() {
+    let stack = Stack::embedded().await;
     for n in 0..6 {
         stack.api.write_around(&format!("s{n}"), "Name");
     }
-    stack.api.take_calls();
     let began = Instant::now();
     stack.run(&["audit", "--rate", "2"]).await.exits(0);
-    assert_eq!(stack.api.calls().len(), 7);
+    let calls = [Route::List, Route::Transcript, Route::Read].map(|it| stack.api.count(it));
+    assert_eq!(calls, [1, 6, 0]);
     assert!(began.elapsed() > Duration::from_secs(3));
 }
 

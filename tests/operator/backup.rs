@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use futures_util::{StreamExt, stream};
 use testkit::Caller;
 use testkit::redis::Redis;
 use testkit::standin::Project;
@@ -29,9 +30,9 @@ async fn refusal(stack: &Stack, session: &str) -> (String, u64) {
 async fn every_journal_moves_from_one_store_to_the_other_and_back() {
     let (redis, folder) = (Redis::start().await, tempfile::tempdir().unwrap());
     let from = Stack::embedded().await;
-    for n in 0..150 {
-        from.rename(Caller::AGENT, &format!("s{n}"), "Chat").await;
-    }
+    // Renames that overlap share a sync of the file.
+    let rename = async |n| from.rename(Caller::AGENT, &format!("s{n}"), "Chat").await;
+    stream::iter(0..150).for_each_concurrent(8, rename).await;
     from.rename(Caller::BROWSER, "s1", "Q3 \"plan\"\n🦀").await;
     from.rename(Caller::BROWSER.of(Project::B), "s1", "Theirs")
         .await;

@@ -4,7 +4,8 @@ use http::HeaderValue;
 use tempfile::TempDir;
 use testkit::standin::{Server, StandIn};
 use testkit::{Caller, client, eventually, patiently};
-use tokio::net::TcpListener;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 
 use crate::support::{BINARY, FREE_PORTS, Serving, nameguard};
@@ -60,15 +61,23 @@ impl Logging {
 
     /// Makes the gateway log until it has to drop lines.
     async fn overflow(&self) {
-        let mut rejected = Caller::AGENT.edit("s1", 7.into());
-        rejected
-            .headers_mut()
-            .insert("x-request-id", "\"".repeat(128).parse().unwrap());
+        const BATCH: usize = 500;
+        let rejected = |connection| {
+            format!(
+                "POST /api/sessions/streams/header?session_id=s1&name_source=automatic HTTP/1.1\r\n\
+                 host: gateway\r\nconnection: {connection}\r\nx-request-id: {}\r\n\
+                 content-type: application/json\r\ncontent-length: 1\r\n\r\n7",
+                "\"".repeat(128)
+            )
+        };
+        // It takes over 8,000 lines, and a connection for each would be most of the test's time.
+        let requests = rejected("keep-alive").repeat(BATCH - 1) + &rejected("close");
         eventually("the log to drop lines", async || {
-            for _ in 0..500 {
-                let reply = client::send(self.address("listen"), rejected.clone()).await;
-                assert_eq!(reply.status, 422);
-            }
+            let mut socket = TcpStream::connect(self.address("listen")).await.unwrap();
+            let ((mut reader, mut writer), mut answers) = (socket.split(), String::new());
+            let sent = writer.write_all(requests.as_bytes());
+            tokio::try_join!(sent, reader.read_to_string(&mut answers)).unwrap();
+            assert_eq!(answers.matches("HTTP/1.1 422 ").count(), BATCH);
             self.has_dropped_lines().await
         })
         .await;

@@ -40,7 +40,7 @@ impl Memory {
     /// What has not expired. Clear it for a flush, or put a copy back for a roll-back.
     pub(crate) fn data(&self) -> MutexGuard<'_, Data> {
         let mut data = self.data.lock().unwrap();
-        data.retain(|_, (_, expiry)| expiry.is_none_or(|expiry| Instant::now() < expiry));
+        data.retain(|_, (_, expiry)| is_live(*expiry));
         data
     }
 
@@ -50,21 +50,26 @@ impl Memory {
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap()
             .as_micros();
+        let live = data.get(session).filter(|(_, expiry)| is_live(*expiry));
         Snapshot {
-            bytes: data.get(session).cloned().unwrap_or_default().0,
+            bytes: live.cloned().unwrap_or_default().0,
             now: SystemTime::UNIX_EPOCH + Duration::from_micros(micros as u64),
         }
     }
 }
 
+fn is_live(expiry: Option<Instant>) -> bool {
+    expiry.is_none_or(|expiry| Instant::now() < expiry)
+}
+
 #[async_trait]
 impl Store for Memory {
     async fn load(&self, session: &str) -> Result<Snapshot, Error> {
-        Ok(self.snapshot(&self.data(), session))
+        Ok(self.snapshot(&self.data.lock().unwrap(), session))
     }
 
     async fn replace(&self, session: &str, change: Change<'_>) -> Result<Option<Snapshot>, Error> {
-        let mut data = self.data();
+        let mut data = self.data.lock().unwrap();
         let current = self.snapshot(&data, session);
         let is_expected = match change.expected {
             [] => current.bytes.is_empty(),

@@ -29,9 +29,12 @@ pub(super) fn write_row(
     let revision = revision.map_or(r"\N".to_owned(), |it| it.to_string());
     let (project, row, source) = (record.project_id, record.row_id, record.source);
     write!(out, "{project}\t{row}\t{source}\t{revision}\t")?;
-    for byte in record.name.bytes() {
-        out.write_all(&[byte >> 4, byte & 0xf].map(|nibble| DIGITS[usize::from(nibble)]))?;
+    let mut hex = Vec::with_capacity(2 * record.name.len());
+    for &byte in record.name.as_bytes() {
+        hex.push(DIGITS[usize::from(byte >> 4)]);
+        hex.push(DIGITS[usize::from(byte & 0xf)]);
     }
+    out.write_all(&hex)?;
     writeln!(out)
 }
 

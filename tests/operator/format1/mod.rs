@@ -5,6 +5,7 @@
 
 use std::io::Read;
 
+use futures_util::future::join_all;
 use serde_json::json;
 use testkit::redis::Redis;
 use testkit::standin::Project;
@@ -100,13 +101,14 @@ async fn every_record_doubt_and_note_is_shown_as_it_was() {
 #[tokio::test]
 async fn names_stay_protected_and_a_pair_from_before_works_once() {
     let redis = Redis::start().await;
-    for stack in upgraded(&redis).await {
+    let check = async |stack: Stack| {
         let Stack { api, gateway, .. } = &stack;
-        for session in ["sources", "browser", "found", "replaced", "doubt", "lease"] {
+        let keeps = async |session| {
             let name = api.name(session).unwrap();
             let reply = gateway.send(Caller::AGENT.rename(session, "Stale")).await;
             assert_eq!(reply.pair().0, name);
-        }
+        };
+        join_all(["sources", "browser", "found", "replaced", "doubt", "lease"].map(keeps)).await;
         stack
             .rename(Caller::AGENT.of(Project::B), "sources", "Better")
             .await;
@@ -115,7 +117,8 @@ async fn names_stay_protected_and_a_pair_from_before_works_once() {
         assert_eq!(gateway.send(asked()).await.status, 200);
         stack.rename(Caller::BROWSER, "sources", "Q3 plan").await;
         assert_eq!(gateway.send(asked()).await.status, 409);
-    }
+    };
+    join_all(upgraded(&redis).await.map(check)).await;
 }
 
 #[tokio::test]

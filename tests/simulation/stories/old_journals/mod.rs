@@ -8,6 +8,7 @@
 //! ```
 
 use std::io::{BufRead, BufReader};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -87,14 +88,23 @@ impl Recorded {
     }
 }
 
+/// Each history, with what this release does in it.
+static REPLAYED: LazyLock<Vec<(Recorded, Handling)>> = LazyLock::new(|| {
+    let replay = |recorded: Recorded| {
+        let now = paused(recorded.replay());
+        (recorded, now)
+    };
+    Recorded::all().map(replay).collect()
+});
+
 /// Holds this release to what 0.2.0 did, in every history, and lists each in which it falls short.
 fn assert_in_every_history(holds: impl Fn(&Handling, &Handling) -> bool) {
-    let failure = |recorded: Recorded| {
-        let (then, now) = (&recorded.then, paused(recorded.replay()));
+    let failure = |(recorded, now): &(Recorded, Handling)| {
+        let then = &recorded.then;
         let (session, steps) = (&recorded.session, recorded.steps.join("\n  "));
-        (!holds(then, &now)).then(|| format!("{session}\n  {steps}\n0.2.0: {then:?}\nnow: {now:?}"))
+        (!holds(then, now)).then(|| format!("{session}\n  {steps}\n0.2.0: {then:?}\nnow: {now:?}"))
     };
-    let failures: Vec<_> = Recorded::all().filter_map(failure).collect();
+    let failures: Vec<_> = REPLAYED.iter().filter_map(failure).collect();
     let count = failures.len();
     assert!(count == 0, "{}\n\n{count} histories", failures.join("\n\n"));
 }
