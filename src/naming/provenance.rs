@@ -141,12 +141,13 @@ impl Question {
                     }
                 }
                 CallResult::NotRun | CallResult::Unknown => {}
-                CallResult::Ran if ended.call.name != name => {
-                    written = written.filter(|_| is_after_read);
-                }
+                CallResult::Ran if ended.call.name != name && is_after_read => {}
+                // The name has been written again since, so nothing before this is about that write.
+                CallResult::Ran if ended.call.name != name => (written, told) = (None, None),
+                CallResult::Ran if is_repeat => {}
                 CallResult::Ran if ended.call.is_authorized => written = Some(Proof::Asked),
                 // An agent repeats a name that it may not change, to update the description.
-                CallResult::Ran if told.is_some() || is_repeat => {}
+                CallResult::Ran if told.is_some() => {}
                 CallResult::Ran => written = written.or(Some(Proof::Renamed)),
             }
         }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::{BROWSER, Story};
 use crate::naming::Proof::{Asked, CutTitle, Disputed, Renamed, Title, Typed};
-use crate::naming::Writer::{Browser, Person};
+use crate::naming::Writer::{Agent, Browser, Person};
 use crate::naming::{CallResult, Event, Proof, Transcript};
 
 pub(super) fn said(text: &str) -> Vec<Event> {
@@ -196,6 +196,40 @@ fn a_rename_that_came_after_a_name_was_found_does_not_make_it_a_persons() {
     story.now = story.now + Duration::from_secs(60);
     let before = [said("Hi"), ran("Found")];
     assert_eq!(proof(&story, &before, &[ran("Later")]), Some(Renamed));
+}
+
+#[test]
+fn a_refusal_says_nothing_of_a_name_that_was_replaced_and_written_again() {
+    for (over, is_certain, expected) in [
+        (Some("Mine"), false, Renamed),
+        (None, false, Renamed),
+        (None, true, Disputed),
+    ] {
+        let mut story = Story::new();
+        over.map(|name| story.write(Person, name));
+        story.read("Found");
+        let after = [refused("Found", is_certain), ran("Other"), ran("Found")];
+        assert_eq!(
+            proof(&story, &[said("Hi")], &after),
+            Some(expected),
+            "over {over:?}"
+        );
+    }
+}
+
+#[test]
+fn repeating_a_found_name_with_an_authorization_does_not_make_it_asked_for() {
+    let mut story = Story::new();
+    story.write(Person, "Mine");
+    let mut transcript = story.transcript(&[said("Hi")], &[ran("Found")]);
+    story.now = story.now + Duration::from_secs(60);
+    story.read("Found");
+    story.write(Agent, "Found");
+    for event in called("Found", true, Some(CallResult::Ran)) {
+        transcript.push(event, story.now);
+    }
+    let question = story.journal.questions().pop().unwrap();
+    assert_eq!(question.answer(&transcript), Some(Renamed));
 }
 
 #[test]
