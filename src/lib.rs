@@ -52,6 +52,10 @@
 //! # }
 //! ```
 
+// The model shares a store with the simulation, which knows this crate by its name.
+#[cfg(all(test, feature = "cli"))]
+extern crate self as nameguard;
+
 // Each module imports only from those above it.
 mod naming;
 

@@ -12,6 +12,8 @@ mod held;
 mod layer;
 mod line;
 mod mode;
+#[cfg(all(test, feature = "cli"))]
+mod model;
 mod open;
 #[cfg(feature = "cli")]
 mod operator;
