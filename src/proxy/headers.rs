@@ -4,12 +4,14 @@ use http::header::{CONTENT_LENGTH, COOKIE, Entry, HOST, TRANSFER_ENCODING};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Version};
 use http_body::Body;
 
+use super::upstream::Upstream;
 use crate::hop_by_hop::{strip_hop_by_hop, tokens};
 
 /// In either direction.
 pub(crate) const MAX_HEADERS: usize = 1000;
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 
 /// Strips a request's hop-by-hop headers, and declares a body of unknown length again for the next
 /// hop: hyper would otherwise drop it from a GET.
@@ -50,6 +52,19 @@ pub(crate) fn normalize<B>(request: &mut Request<B>) {
         if let Some(cookies) = join(request.headers().get_all(COOKIE), b"; ") {
             request.headers_mut().insert(COOKIE, cookies);
         }
+    }
+}
+
+/// An HTTPS upstream is usually one of many virtual hosts behind a load balancer, and answers only to
+/// its own name. A plain one is the API itself, which builds its redirects from the caller's `Host`.
+pub(super) fn set_host(headers: &mut HeaderMap, upstream: &Upstream) {
+    if upstream.tls_name().is_none() {
+        headers
+            .entry(HOST)
+            .or_insert_with(|| upstream.host_header());
+    } else if let Some(callers) = headers.insert(HOST, upstream.host_header()) {
+        // A proxy in front that set this was nearer to the caller.
+        headers.entry(X_FORWARDED_HOST).or_insert(callers);
     }
 }
 

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
-use http::header::HOST;
 use http::{HeaderValue, Request, Response, StatusCode, Version};
 
 use super::body::ResponseBody;
@@ -47,9 +46,7 @@ impl<B: RequestBody> Proxy<B> {
         headers::reframe(request);
 
         let headers = request.headers_mut();
-        headers
-            .entry(HOST)
-            .or_insert_with(|| self.pool.upstream().host_header());
+        headers::set_host(headers, self.pool.upstream());
         if let Some(client) = &self.client {
             headers::append_forwarded_for(headers, client);
         }

@@ -42,10 +42,31 @@ async fn an_upstream_that_the_roots_vouch_for_is_used() {
     let stream = accept(&rig, &server).await.unwrap();
     assert_eq!(stream.get_ref().1.server_name(), Some("localhost"));
     let mut api = Wire::new(stream);
-    assert_eq!(api.head().await.all("host"), ["agenta"]);
+    api.head().await;
     let large = "x".repeat(1_000_000);
     let ((), (_, body)) = tokio::join!(api.answer(&large), caller.message());
     assert!(body == large);
+}
+
+#[tokio::test]
+async fn a_virtual_host_is_sent_its_own_name_and_told_the_callers() {
+    let (certificate, server) = identity("localhost");
+    let rig = start(&certificate).await;
+    for (from_the_front, told) in [("", "agenta"), ("X-Forwarded-Host: public\r\n", "public")] {
+        let mut caller = rig.dial().await;
+        let request = format!("GET /api/x HTTP/1.1\r\nHost: agenta\r\n{from_the_front}\r\n");
+        caller.send(&request).await;
+
+        let stream = accept(&rig, &server).await.unwrap();
+        let port = stream.get_ref().0.local_addr().unwrap().port();
+        let mut api = Wire::new(stream);
+        let head = api.head().await;
+        assert_eq!(head.all("host"), [format!("localhost:{port}")]);
+        assert_eq!(head.all("x-forwarded-host"), [told]);
+        api.send("HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+            .await;
+        caller.head().await;
+    }
 }
 
 #[tokio::test]
