@@ -1,8 +1,11 @@
 use axum::Router;
-use axum::routing::get;
-use testkit::Gateway;
+use axum::body::to_bytes;
+use axum::extract::Request;
+use axum::routing::{get, put};
+use http_body_util::Full;
 use testkit::redis::{Cluster, PASSWORD, Redis, USER};
 use testkit::standin::StandIn;
+use testkit::{Gateway, client};
 use tokio::net::TcpListener;
 
 use crate::support::{BINARY, Ran, Stack, nameguard, run};
@@ -18,6 +21,14 @@ async fn check_store(flag: &str, store: &str) -> Ran {
         store,
     ]))
     .await
+}
+
+/// Returns its URL.
+async fn serve(app: Router) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, app).into_future());
+    url
 }
 
 #[tokio::test]
@@ -52,6 +63,29 @@ async fn the_mode_is_the_live_gateways_and_not_the_commands() {
 }
 
 #[tokio::test]
+async fn a_public_url_may_have_a_path() {
+    let stack = Stack::embedded().await;
+    let gateway = stack.gateway.addr;
+    let front = async move |request: Request| {
+        let (head, body) = request.into_parts();
+        let body = Full::new(to_bytes(body, usize::MAX).await.unwrap());
+        let reply = client::send(gateway, Request::from_parts(head, body)).await;
+        (reply.headers, reply.body)
+    };
+    let app = Router::new().route("/agenta/api/sessions/streams/header", put(front));
+    let site = serve(app).await;
+
+    for path in ["/agenta", "/agenta/", "/agenta/api/"] {
+        let public = format!("{site}{path}");
+        let ran = stack.run(&["check", "--public-url", &public]).await;
+        ran.exits(0)
+            .says(&format!("{site}/agenta cross a nameguard that enforces"));
+    }
+    let ran = stack.run(&["check", "--public-url", &site]).await;
+    ran.exits(1).says("404");
+}
+
+#[tokio::test]
 async fn a_route_round_the_gateway_fails() {
     let stack = Stack::embedded().await;
     let api = stack.server.url();
@@ -72,10 +106,8 @@ async fn a_route_round_the_gateway_fails() {
 #[tokio::test]
 async fn an_upstream_that_is_not_the_api_fails() {
     let stack = Stack::embedded().await;
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let other = format!("http://{}", listener.local_addr().unwrap());
     let app = Router::new().route("/api/health", get(async || r#"{"status":"ok"}"#));
-    tokio::spawn(axum::serve(listener, app).into_future());
+    let other = serve(app).await;
 
     for (upstream, cause) in [
         (other.as_str(), "is not Agenta's API"),

@@ -5,6 +5,7 @@ use http::header::CONTENT_TYPE;
 use http::{Request, Response, StatusCode};
 use serde_json::Value;
 
+use super::address::Address;
 use super::finding::Finding;
 use crate::cli::probe;
 use crate::proxy::Upstream;
@@ -20,7 +21,7 @@ pub(super) async fn upstream(upstream: &Upstream) -> Finding {
 }
 
 async fn examine_upstream(upstream: &Upstream) -> anyhow::Result<Finding> {
-    let write = knock(upstream).await?;
+    let write = knock(&upstream.clone().into()).await?;
     if crossed_a_gateway(&write) {
         let fact =
             format!("{upstream} leads to a nameguard, so a rename would never reach the API");
@@ -45,7 +46,7 @@ async fn examine_upstream(upstream: &Upstream) -> anyhow::Result<Finding> {
     )
 }
 
-pub(super) async fn route(public: &Upstream) -> Finding {
+pub(super) async fn route(public: &Address) -> Finding {
     let remedy = "Give --public-url the address that browsers use, as this machine can reach it.";
     match knock(public).await {
         Ok(answer) if crossed_a_gateway(&answer) => live_mode(public, &answer),
@@ -73,7 +74,7 @@ pub(super) async fn route(public: &Upstream) -> Finding {
     }
 }
 
-fn live_mode(public: &Upstream, answer: &Response<Bytes>) -> Finding {
+fn live_mode(public: &Address, answer: &Response<Bytes>) -> Finding {
     let fact = format!("renames sent to {public} cross a nameguard");
     match answer.headers().get("nameguard-mode") {
         Some(mode) if mode == "enforce" => Finding::ok(format!("{fact} that enforces")),
@@ -85,22 +86,24 @@ fn live_mode(public: &Upstream, answer: &Response<Bytes>) -> Finding {
 
 /// The API answers 401 on any path, so the knock cannot show that its path was lost on the way.
 /// The health route can: its second spelling takes the gateway's route, and its first does not.
-async fn rewrites_paths(public: &Upstream) -> bool {
-    let status = async |path| {
-        probe::get(public, path)
+async fn rewrites_paths(public: &Address) -> bool {
+    let status = async |route| {
+        probe::get(&public.origin, &public.path(route))
             .await
             .map(|it| it.status().as_u16())
     };
-    let statuses = tokio::join!(status("/api/health"), status("/api/api/health"));
+    let statuses = tokio::join!(status("/health"), status("/api/health"));
     matches!(statuses, (Ok(200), Ok(401 | 404)))
 }
 
 /// A header write that can change nothing: it has no credential, and its body is not JSON.
-async fn knock(door: &Upstream) -> anyhow::Result<Response<Bytes>> {
-    let write = Request::put("/api/sessions/streams/header?session_id=nameguard-check")
+async fn knock(door: &Address) -> anyhow::Result<Response<Bytes>> {
+    let write = Request::put(door.path("/sessions/streams/header?session_id=nameguard-check"))
         .header(CONTENT_TYPE, "application/json")
+        // Keeps it out of the gateway's log and metrics, where it would pass for a refused rename.
+        .header("nameguard-check", "1")
         .body("nameguard check".into())?;
-    probe::send(door, write).await
+    probe::send(&door.origin, write).await
 }
 
 fn crossed_a_gateway(answer: &Response<Bytes>) -> bool {

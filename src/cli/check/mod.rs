@@ -1,5 +1,6 @@
 //! `nameguard check`: tries the settings, the API, the store and the public route.
 
+mod address;
 mod api;
 mod finding;
 mod store;
@@ -9,16 +10,16 @@ use std::io;
 use anyhow::ensure;
 use clap::Args;
 
+use self::address::Address;
 use self::finding::Finding;
 use super::settings::Settings;
 use crate::Mode;
-use crate::proxy::Upstream;
 
 #[derive(Args)]
 pub(super) struct Check {
     /// Agenta's public address, to see whether renames sent there cross a gateway, and in what mode
     #[arg(long, value_name = "URL")]
-    public_url: Option<Upstream>,
+    public_url: Option<Address>,
 
     #[command(flatten)]
     settings: Settings,

@@ -18,7 +18,7 @@ pub(super) async fn examine(place: Place<'_>) -> Vec<Finding> {
         Place::Embedded(folder) if !Embedded::exists(folder) => return vec![unborn(folder)],
         Place::Embedded(folder) => (
             vec![integrity(folder)],
-            "Run this as the gateway's user, on a disk with room.",
+            "Run this as root or as the gateway's user, on a disk with room.",
         ),
         Place::Redis(url) => (
             redis(url).await,
