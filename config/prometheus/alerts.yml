@@ -11,6 +11,18 @@ groups:
         annotations:
           summary: No gateway is up, so agents cannot rename and people's renames go unrecorded or fail.
 
+      - alert: NameguardOneLeft
+        # A stopped container leaves the targets, so `up` cannot show it. The second half asks whether
+        # this installation ran several gateways in the past week, for longer than a roll takes.
+        expr: >
+          count(nameguard_build_info) == 1
+          and count_over_time((count(nameguard_build_info) > 1)[7d:10m]) > 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Only one gateway is still up. If it stops too, agents cannot rename.
+
       - alert: NameguardStoreFailing
         expr: sum(increase(nameguard_store_errors_total[2m])) > 0 or sum(nameguard_outage_queue) > 0
         for: 3m
@@ -24,17 +36,23 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A repair was given up, so a person's name may be unprotected. The log names the session.
+          summary: A gateway gave up watching or recording a session, so a person's name may be unprotected. The log names the session.
 
       - alert: NameguardUndoFailing
         expr: sum(increase(nameguard_undo_failures_total[15m])) >= 3
         labels:
           severity: warning
         annotations:
-          summary: Writes have landed late, and the API is not taking the names back.
+          summary: Writes have landed late, and the API is not letting the gateway put the names back.
 
       - alert: NameguardBypassed
-        expr: sum(increase(nameguard_unseen_changes_total[1h])) > 0
+        # After an outage of the store, one gateway can meet a rename that another has yet to record.
+        # So a change counts only if no store error came just before it.
+        expr: >
+          max_over_time((
+            sum(increase(nameguard_unseen_changes_total[5m])) > 0
+            unless sum(increase(nameguard_store_errors_total[10m])) > 0
+          )[1h:1m])
         labels:
           severity: warning
         annotations:

@@ -28,6 +28,24 @@ tests:
       - { eval_time: 9m, expr: *firing, exp_samples: [] }
       - { eval_time: 12m, expr: *firing, exp_samples: *down }
 
+  - name: a roll of two gateways is quiet, and the loss of one is not
+    interval: 1m
+    input_series:
+      - { series: 'nameguard_build_info{instance="a"}', values: 1x200 }
+      - { series: 'nameguard_build_info{instance="b"}', values: 1x29 stale _ 1x28 stale }
+    promql_expr_test:
+      - { eval_time: 32m, expr: *firing, exp_samples: [] }
+      - { eval_time: 68m, expr: *firing, exp_samples: &one [{ labels: '{alertname="NameguardOneLeft"}', value: 1 }] }
+      - { eval_time: 200m, expr: *firing, exp_samples: *one }
+
+  - name: a single gateway is quiet, even after it overlapped with its successor
+    interval: 1m
+    input_series:
+      - { series: 'nameguard_build_info{instance="a"}', values: 1x21 stale }
+      - { series: 'nameguard_build_info{instance="b"}', values: _x19 1x40 }
+    promql_expr_test:
+      - { eval_time: 50m, expr: *firing, exp_samples: [] }
+
   - name: a failover is quiet, and lasting store errors are not
     interval: 1m
     input_series:
@@ -47,7 +65,7 @@ tests:
       - { eval_time: 5m, expr: *firing, exp_samples: [] }
       - { eval_time: 15m, expr: *firing, exp_samples: *store }
 
-  - name: one dropped repair is too many
+  - name: one session given up is too many
     interval: 1m
     input_series:
       - *up
@@ -56,7 +74,7 @@ tests:
       - { eval_time: 9m, expr: *firing, exp_samples: [] }
       - { eval_time: 11m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardRepairLost"}', value: 1 }] }
 
-  - name: one failed undo is tried again, and several are reported
+  - name: one failed put-back is tried again, and several are reported
     interval: 1m
     input_series:
       - *up
@@ -72,10 +90,21 @@ tests:
       - { series: nameguard_unseen_changes_total, values: 0+0x9 1x5 0+0x70 }
     promql_expr_test:
       - { eval_time: 9m, expr: *firing, exp_samples: [] }
-      - { eval_time: 30m, expr: *firing, exp_samples: [{ labels: '{alertname="NameguardBypassed"}', value: 1 }] }
+      - { eval_time: 30m, expr: *firing, exp_samples: &bypassed [{ labels: '{alertname="NameguardBypassed"}', value: 1 }] }
       - { eval_time: 80m, expr: *firing, exp_samples: [] }
 
-  - name: a stray doubt is quiet, and a run of them is not
+  - name: a change just after an outage of the store is no bypass, and a later one is
+    interval: 1m
+    input_series:
+      - *up
+      - { series: 'nameguard_store_errors_total{instance="a"}', values: 0+0x8 7x80 }
+      - { series: 'nameguard_unseen_changes_total{instance="b"}', values: 0+0x9 1x29 2x50 }
+    promql_expr_test:
+      - { eval_time: 11m, expr: *firing, exp_samples: [] }
+      - { eval_time: 39m, expr: *firing, exp_samples: [] }
+      - { eval_time: 42m, expr: *firing, exp_samples: *bypassed }
+
+  - name: a stray unanswered write is quiet, and a run of them is not
     interval: 1m
     input_series:
       - *up

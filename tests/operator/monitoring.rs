@@ -45,7 +45,7 @@ async fn the_alerts_are_valid_and_fire_when_they_should() {
 #[tokio::test]
 async fn the_metrics_are_valid_and_are_those_of_the_manual_and_the_alerts() {
     let stack = Stack::embedded().await;
-    // One write waits for another's lease, which every metric needs to have appeared.
+    // One write waits for another's lock, which every metric needs to have appeared.
     let hold = stack.api.hold(On::rename("Q3 plan"));
     let person = tokio::spawn(testkit::client::send(
         stack.gateway.addr,
