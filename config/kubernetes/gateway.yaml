@@ -105,6 +105,10 @@ metadata:
   name: nameguard
   labels:
     app.kubernetes.io/name: nameguard
+  annotations:
+    # With no ready pod, Traefik would drop the route and send renames on to the API unguarded.
+    # Given the Service's own address, it keeps the route and answers 502.
+    traefik.ingress.kubernetes.io/service.nativelb: "true"
 spec:
   selector:
     app.kubernetes.io/name: nameguard

@@ -11,4 +11,4 @@ images:
   # Build the Dockerfile, push it where the cluster can pull it, and name it here.
   - name: nameguard
     newName: registry.example.com/nameguard
-    newTag: 0.2.0
+    newTag: 0.3.0
