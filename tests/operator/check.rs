@@ -5,7 +5,7 @@ use axum::routing::{get, put};
 use http_body_util::Full;
 use testkit::redis::{Cluster, PASSWORD, Redis, USER};
 use testkit::standin::StandIn;
-use testkit::{Gateway, client};
+use testkit::{Caller, Gateway, client};
 use tokio::net::TcpListener;
 
 use crate::support::{BINARY, Ran, Stack, nameguard, run};
@@ -59,6 +59,21 @@ async fn the_mode_is_the_live_gateways_and_not_the_commands() {
             _ => ("that enforces", "observe"),
         };
         ran.says(said).omits(unsaid);
+    }
+}
+
+#[tokio::test]
+async fn its_probe_is_no_verdict_in_either_mode() {
+    for stack in [Stack::observing().await, Stack::embedded().await] {
+        let public = stack.gateway.url();
+        let ran = stack.run(&["check", "--public-url", &public]).await;
+        ran.exits(0).says("cross a nameguard");
+
+        // The log keeps its order, so a line for the probe would come before this rename's.
+        stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+        assert_eq!(stack.gateway.event("verdict").await["session"], "s1");
+        let verdicts = stack.gateway.metric("nameguard_verdicts_total", &[]);
+        assert_eq!(verdicts.await, 1.0);
     }
 }
 
