@@ -3,7 +3,7 @@
 #   NAMEGUARD_UPSTREAM=http://host.docker.internal:8000 docker compose up --build
 #
 # Keep NAMEGUARD_MODE and the other variables in a file .env here, so that every start has them.
-# To add the gateway to Agenta's own Compose stack, use config/compose instead.
+# To add the gateway to Agenta's own Compose stack, run config/compose/nameguard instead.
 name: nameguard
 
 services:

@@ -49,6 +49,7 @@ impl Project {
             .env("NAMEGUARD", REPOSITORY)
             .env("COMPOSE_PROJECT_NAME", self.name)
             .env("API", self.api.to_string())
+            .stdin(Stdio::null())
             .kill_on_drop(true)
             .output();
         let output = output.await.unwrap();

@@ -128,7 +128,9 @@ async fn no_name_is_lost_to_cut_links_or_to_dead_and_paused_containers() {
         }
         fault.await;
     };
-    let (kill, pause) = (["kill", "start"], ["pause", "unpause"]);
+    let kill = ["kill", "start"];
+    // `docker pause` can fail on a busy machine, with "unable to freeze".
+    let pause = ["kill --signal STOP", "kill --signal CONT"];
     // A bare `sleep` would count from now, and not from the start of the fault.
     let lapse = || async { sleep(FAULT).await };
     let story = async {

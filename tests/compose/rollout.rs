@@ -1,111 +1,165 @@
-//! The rollout page's commands, on the overlays and a real Traefik with its Docker provider.
+//! The rollout page's commands, beside a real Traefik with its Docker provider.
 
-use testkit::standin::StandIn;
-use testkit::{Caller, eventually, patiently};
+use std::collections::BTreeMap;
 
-use crate::engine::Project;
-use crate::traffic::{AGENTS_STOPPED, ENFORCED, OBSERVED, Traffic, UNGUARDED};
+use testkit::standin::{Project, Role};
 
-const NAME: &str = "nameguard-test-agenta";
-const RUN: &str = "hosting/docker-compose/run.sh";
+use crate::agenta::{Agenta, GATEWAYS, RUN, SCRIPT};
+use crate::traffic::{AGENTS_STOPPED, ENFORCED, OBSERVED, UNGUARDED};
 
-/// The shell blocks under a heading, with the containers renamed so that no real stack is touched.
-fn manual<const N: usize>(heading: &str) -> [String; N] {
-    let page = include_str!("../../docs/rollout.md");
-    let (_, rest) = page.split_once(&format!("# {heading}\n")).unwrap();
-    let section = rest.split("\n#").next().unwrap();
-    let blocks = section.split("```sh\n").skip(1);
-    let blocks = blocks.map(|block| block.split("```").next().unwrap());
-    let blocks = Vec::from_iter(blocks.map(|block| block.replace("agenta-oss-gh", NAME)));
-    blocks.try_into().unwrap()
+const NAME: &str = "nameguard-test-rollout";
+
+/// The shell blocks that have not been run yet, by heading.
+struct Page(BTreeMap<&'static str, Vec<String>>);
+
+impl Page {
+    /// It renames the containers, so that no real stack is touched.
+    fn read() -> Self {
+        let sections = include_str!("../../docs/rollout.md").split("\n#");
+        let sections = sections.map(|section| {
+            let heading = section.lines().next().unwrap().trim_matches(['#', ' ']);
+            let blocks = section.split("```sh\n").skip(1);
+            let blocks = blocks.map(|block| block.split("```").next().unwrap());
+            let blocks = blocks.map(|block| block.replace("agenta-oss-gh", NAME));
+            (heading, Vec::from_iter(blocks))
+        });
+        Self(sections.filter(|(_, blocks)| !blocks.is_empty()).collect())
+    }
+
+    fn take<const N: usize>(&mut self, heading: &str) -> [String; N] {
+        self.0.remove(heading).expect(heading).try_into().unwrap()
+    }
 }
 
 #[tokio::test]
 async fn from_install_to_removal_no_step_opens_a_gap() {
-    let api = StandIn::legacy();
-    api.stop_logging();
-    let (server, checkout) = (api.serve(), tempfile::tempdir().unwrap());
-    let agenta = Project::new(NAME, &checkout, server.addr).await;
-    agenta
-        .sh(&format!(
-            "mkdir -p hosting/docker-compose/oss
-             cp \"$NAMEGUARD\"/tests/compose/agenta/run.sh {RUN}
-             cp \"$NAMEGUARD\"/tests/compose/agenta/*.yml hosting/docker-compose/oss/
-             {RUN} up --detach"
-        ))
-        .await;
-    let door = agenta.sh(&format!("{RUN} port traefik 80")).await;
-    let traffic = Traffic::new(door.parse().unwrap());
-    patiently("Traefik to start", traffic.settle(UNGUARDED)).await;
+    let agenta = Agenta::start(NAME, "traefik", "").await;
+    let (mut page, traffic) = (Page::read(), &agenta.traffic);
+    let untouched = agenta.containers().await;
 
-    let [install, check] = manual("On Agenta's Compose stack");
-    let install = async {
-        agenta.sh(&install).await;
-        eventually("the route", async || agenta.try_sh(&check).await.is_ok()).await;
-    };
+    let [install] = page.take("Install");
+    // With this variable, Compose would delete every container that its files do not name.
+    let first = format!("export COMPOSE_REMOVE_ORPHANS=1\n{install}");
+    let stages = [UNGUARDED, ENFORCED];
+    traffic.during("install", &stages, agenta.sh(&first)).await;
+    let installed = agenta.containers().await;
+    let report = agenta.sh(&install).await;
+    assert!(report.contains("a nameguard that enforces"), "{report}");
+    assert_eq!(agenta.containers().await, installed);
+
+    commands_reach_the_gateways_store(&agenta, &mut page).await;
+    let mistakes = mistakes_replace_no_gateway(&agenta);
+    traffic.during("mistakes", &[ENFORCED], mistakes).await;
+
+    let [observe, reasons, enforce] = page.take("Observe");
+    agenta.lose(&GATEWAYS, AGENTS_STOPPED).await;
+    let stages = [AGENTS_STOPPED, OBSERVED];
     traffic
-        .during("install", &[UNGUARDED, OBSERVED], install)
+        .during("observe", &stages, agenta.sh(&observe))
         .await;
-    let [reasons] = manual("Observe");
     let reasons = agenta.sh(&reasons).await;
     assert!(reasons.contains("reason=named-by-person"), "{reasons}");
 
-    let ([roll], [enforce], [remove]) = (manual("Roll"), manual("Enforce"), manual("Remove"));
+    // To begin with the first gateway would now leave none.
+    agenta.lose(&["nameguard-b"], OBSERVED).await;
+    let stages = [OBSERVED, ENFORCED];
     traffic
-        .during("roll while observing", &[OBSERVED], agenta.sh(&roll))
-        .await;
-    traffic
-        .during("enforce", &[OBSERVED, ENFORCED], agenta.sh(&enforce))
-        .await;
-
-    let whole_api = format!("{}\n{roll}", copy("whole-api"));
-    traffic
-        .during("roll to all of /api", &[ENFORCED], agenta.sh(&whole_api))
+        .during("enforce", &stages, agenta.sh(&enforce))
         .await;
 
-    let [first, second] = ["nameguard", "nameguard-b"].map(|it| agenta.container(it));
-    let lose_the_first = async {
-        agenta.sh(&format!("docker stop {first}")).await;
-        agents_that_skip_traefik_are_guarded(&agenta, &api).await;
+    // The test of the takeover rolls two running gateways, which takes much longer.
+    agenta.lose(&GATEWAYS, AGENTS_STOPPED).await;
+    let [roll] = page.take("Roll");
+    let stages = [AGENTS_STOPPED, ENFORCED];
+    traffic.during("roll", &stages, agenta.sh(&roll)).await;
+
+    let [remove] = page.take("Remove");
+    let remove = async {
+        let advice = agenta.sh(&remove).await;
+        let redis = format!(
+            "docker exec {} redis-cli",
+            agenta.container("redis-durable")
+        );
+        let keys = format!("{redis} -p 6381 -n 1 keys '*'");
+        agenta
+            .sh(&format!("{redis} -p 6381 -n 1 set other 1"))
+            .await;
+        assert!(agenta.sh(&keys).await.contains("nameguard:"));
+        agenta.follow(&advice).await;
+        assert_eq!(agenta.sh(&keys).await, "other");
+        agenta.sh(&remove).await;
     };
     traffic
-        .during("stop one", &[ENFORCED], lose_the_first)
+        .during("remove", &[ENFORCED, UNGUARDED], remove)
         .await;
-    let stop = format!("docker stop {second}");
-    traffic
-        .during("stop both", &[ENFORCED, AGENTS_STOPPED], agenta.sh(&stop))
-        .await;
-    let start = format!("docker start {first} {second}");
-    traffic
-        .during("start", &[AGENTS_STOPPED, ENFORCED], agenta.sh(&start))
-        .await;
+    agenta.sh(&format!("{RUN} up --detach")).await;
+    assert_eq!(agenta.containers().await, untouched);
 
-    traffic
-        .during("remove", &[ENFORCED, UNGUARDED], agenta.sh(&remove))
-        .await;
+    // The page says that no test runs these.
+    assert_eq!(
+        Vec::from_iter(page.0.into_keys()),
+        ["Kubernetes", "systemd"]
+    );
 }
 
-fn copy(overlay: &str) -> String {
-    format!(
-        "cp \"$NAMEGUARD\"/config/compose/docker-compose.gh.nameguard.{overlay}.local.yml \
-         hosting/docker-compose/oss/"
-    )
-}
+async fn commands_reach_the_gateways_store(agenta: &Agenta, page: &mut Page) {
+    let key = Project::B.token(Role::Editor);
+    let [read_key, audit] = page.take("Audit the names that exist");
+    let [put_back] = page.take("Upgrade Agenta");
+    let [export] = page.take("Hand the names over");
+    let with_key = |block: &str| format!("{{\n{read_key}}} <<<{key}\n{block}");
 
-async fn agents_that_skip_traefik_are_guarded(agenta: &Project, api: &StandIn) {
-    agenta.sh(&copy("services")).await;
+    agenta.api.of(Project::B).write_around("older", "Q2 plan");
+    agenta.sh(&with_key(&(audit + &put_back))).await;
+    let list = format!("{SCRIPT} list --project {}", Project::B.id());
+    assert!(agenta.sh(&list).await.contains("older"));
+    let psql = agenta.sh(&with_key(&export)).await;
+    assert!(psql.contains("agenta_oss_core") && psql.contains("ag.name.source"));
+
+    let move_through_a_file = format!(
+        "{SCRIPT} dump >names.jsonl
+         docker exec {} redis-cli -p 6381 flushall
+         {SCRIPT} load <names.jsonl
+         {list}",
+        agenta.container("redis-durable")
+    );
+    assert!(agenta.sh(&move_through_a_file).await.contains("older"));
+
+    agenta.api.of(Project::B).write_around("other", "Q1 plan");
+    let key_file = format!("umask 077; echo {key} >keys; {SCRIPT} audit --api-keys keys; {list}");
+    assert!(agenta.sh(&key_file).await.contains("other"));
     agenta
-        .sh(&format!("{RUN} --recreate runner --recreate services"))
+        .refuses(&format!("{SCRIPT} audit"), "no API key")
         .await;
-    api.write_around("direct", "Q3 plan");
-    for service in ["services", "runner"] {
-        let (container, token) = (agenta.container(service), Caller::LEGACY_AGENT.token());
-        let rename = format!(
-            r#"api=$(docker exec {container} printenv AGENTA_API_INTERNAL_URL)
-               docker exec {container} curl --silent --json '{{"name": "Chat"}}' \
-                 --header 'authorization: Secret {token}' "$api/sessions/streams/header?session_id=direct""#
+
+    // Unnamed, the stack is either found, or listed with those of the other tests.
+    let unnamed = format!("COMPOSE_PROJECT_NAME= {list} 2>&1 || true");
+    let output = agenta.sh(&unnamed).await;
+    assert!(
+        output.contains("older") || output.contains(NAME),
+        "{output}"
+    );
+}
+
+async fn mistakes_replace_no_gateway(agenta: &Agenta) {
+    let before = agenta.containers().await;
+    let roll = format!("{SCRIPT} roll --image nameguard-test-tools");
+    agenta.refuses(&roll, "the trial failed").await;
+    for (line, why) in [
+        ("NAMEGUARD_REDIS=redis://redis-durable:6379/1", "cannot use"),
+        // A gateway with this setting is healthy, but Traefik cannot reach it.
+        ("NAMEGUARD_LISTEN=127.0.0.1:8700", "Connection refused"),
+        ("NAMEGUARD_MOED=observe", "did you mean"),
+    ] {
+        let roll = format!(
+            "(cat config/compose/nameguard.env; echo {line}) >agenta/nameguard.env; {SCRIPT} roll"
         );
-        let answer = agenta.sh(&rename).await;
-        assert!(answer.contains("session_name_is_manual"), "{answer}");
+        agenta.refuses(&roll, why).await;
     }
+    assert_eq!(agenta.containers().await, before);
+
+    // The typo is still in the file.
+    let run = format!("{RUN} run --rm --label traefik.enable=false nameguard check");
+    agenta.sh(&run).await;
+    agenta.sh("cp config/compose/nameguard.env agenta").await;
 }

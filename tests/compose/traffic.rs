@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use testkit::{Caller, client, patiently};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 const CALLERS: usize = 4;
 const PAUSE: Duration = Duration::from_millis(100);
@@ -62,7 +62,9 @@ impl Traffic {
     pub(crate) async fn settle(&self, stage: [&str; 2]) {
         let mut streak = 0;
         while streak < 30 {
-            streak = if self.round().await == stage {
+            // A rename that was sent to a dead container would wait 30 s for Traefik to give up.
+            let answers = timeout(Duration::from_secs(2), self.round()).await;
+            streak = if answers.is_ok_and(|answers| answers == stage) {
                 streak + 1
             } else {
                 0

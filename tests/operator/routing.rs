@@ -16,12 +16,9 @@ use crate::support::{Stack, spawn, vacant_address};
 
 const DOMAIN: &str = "agenta.test";
 
-/// Agenta's rule for its API, and the start of the names of the overlays for that stack.
-const PLAIN: (&str, &str) = ("PathPrefix(`/api/`)", "docker-compose.gh.nameguard");
-const SSL: (&str, &str) = (
-    "Host(`agenta.test`) && PathPrefix(`/api/`)",
-    "docker-compose.gh.ssl.nameguard",
-);
+/// Agenta's rule for its API, on each stack.
+const PLAIN: &str = "PathPrefix(`/api/`)";
+const SSL: &str = "Host(`agenta.test`) && PathPrefix(`/api/`)";
 
 /// A router for Traefik's file provider.
 fn route(name: &str, rule: &str, priority: &str, url: &str) -> String {
@@ -31,25 +28,40 @@ fn route(name: &str, rule: &str, priority: &str, url: &str) -> String {
     )
 }
 
-/// The router that an overlay's labels define.
-fn labelled(overlay: &str, router: &str, url: &str) -> String {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/config/compose");
-    let text = fs::read_to_string(format!("{folder}/{overlay}.local.yml")).unwrap();
-    let label = |name| {
-        let key = format!("traefik.http.routers.{router}.{name}: ");
-        let value = text.split_once(&key).unwrap().1.lines().next().unwrap();
-        value.trim_matches('"').replace("${TRAEFIK_DOMAIN}", DOMAIN)
-    };
-    route(router, &label("rule"), &label("priority"), url)
+/// What a function of `overlay.sh` prints for this API router.
+fn print(function: &str, api_router: &str) -> String {
+    let script =
+        format!(". config/compose/lib/overlay.sh && {function} \"$0\" network image settings");
+    let mut bash = std::process::Command::new("bash");
+    bash.args(["-euc", &script, api_router]);
+    let output = bash.current_dir(env!("CARGO_MANIFEST_DIR")).output();
+    String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
-fn renames(overlay: &str, stack: &Stack) -> String {
-    labelled(overlay, "nameguard-renames", &stack.gateway.url())
+/// The values of the labels whose names end in this option, in their order.
+fn labels<'a>(overlay: &'a str, option: &str) -> Vec<&'a str> {
+    let end = format!(".{option}: ");
+    let value = |line: &'a str| Some(line.split_once(&end)?.1.trim_matches('"'));
+    overlay.lines().filter_map(value).collect()
 }
 
-fn fallback(overlay: &str) -> String {
+/// The router that is printed in this place, counted from 0, and its middleware.
+fn printed(function: &str, place: usize, api_rule: &str, url: &str) -> String {
+    let overlay = print(function, &format!("rule: \"{api_rule}\""));
+    let label = |option| labels(&overlay, option)[place];
+    let (name, retry, attempts) = (label("service"), label("middlewares"), label("attempts"));
+    let middlewares = format!("middlewares = ['{retry}-{place}']\nservice =");
+    route(name, label("rule"), label("priority"), url).replace("service =", &middlewares)
+        + &format!("[http.middlewares.{retry}-{place}.retry]\nattempts = {attempts}\n")
+}
+
+fn renames(api_rule: &str, stack: &Stack) -> String {
+    printed("overlay", 0, api_rule, &stack.gateway.url())
+}
+
+fn fallback(api_rule: &str) -> String {
     let nobody = format!("http://{}", vacant_address());
-    labelled(overlay, "nameguard-fallback", &nobody)
+    printed("overlay", 1, api_rule, &nobody)
 }
 
 struct Traefik {
@@ -133,11 +145,43 @@ fn spellings() -> Vec<String> {
     paths
 }
 
+#[test]
+fn both_routers_keep_the_apis_restrictions() {
+    let api_router = "middlewares: \"office-only\"\nrule: \"ClientIP(`10.0.0.0/8`)\"\n\
+                      service: \"api\"\ntls: \"true\"";
+    let overlay = print("overlay", api_router);
+    let middlewares = labels(&overlay, "middlewares");
+    assert_eq!(middlewares, ["office-only,nameguard-retry"; 2]);
+    assert_eq!(labels(&overlay, "tls"), ["true"; 2]);
+    assert_eq!(
+        labels(&overlay, "service"),
+        ["nameguard", "nameguard-fallback"]
+    );
+    for rule in labels(&overlay, "rule") {
+        assert!(rule.starts_with("(ClientIP(`10.0.0.0/8`)) && ("), "{rule}");
+    }
+}
+
+#[tokio::test]
+async fn a_gateway_that_is_gone_before_traefik_knows_fails_no_rename() {
+    let stack = Stack::embedded().await;
+    let gone = format!(
+        "[[http.services.nameguard.loadBalancer.servers]]\nurl = 'http://{}'\n",
+        vacant_address()
+    );
+    let traefik = Traefik::start(&stack, PLAIN, &[renames(PLAIN, &stack), gone]).await;
+    stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
+    for _ in 0..4 {
+        let reply = traefik.stale_rename(HEADER_PATH).await;
+        assert_eq!(reply.verdict(), Some("refused"), "{reply:?}");
+    }
+}
+
 #[tokio::test]
 async fn every_spelling_of_a_rename_crosses_the_gateway_and_other_routes_do_not() {
-    for (api_rule, overlay) in [PLAIN, SSL] {
+    for api_rule in [PLAIN, SSL] {
         let mut stack = Stack::embedded().await;
-        let routers = [renames(overlay, &stack), fallback(overlay)];
+        let routers = [renames(api_rule, &stack), fallback(api_rule)];
         let traefik = Traefik::start(&stack, api_rule, &routers).await;
         stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
 
@@ -160,10 +204,14 @@ async fn every_spelling_of_a_rename_crosses_the_gateway_and_other_routes_do_not(
 
 #[tokio::test]
 async fn the_whole_api_overlay_outranks_agentas_router() {
-    for (api_rule, overlay) in [PLAIN, SSL] {
+    for api_rule in [PLAIN, SSL] {
         let mut stack = Stack::embedded().await;
-        let (overlay, gateway) = (format!("{overlay}.whole-api"), stack.gateway.url());
-        let routers = [labelled(&overlay, "nameguard-whole-api", &gateway)];
+        let routers = [printed(
+            "whole_api_overlay",
+            0,
+            api_rule,
+            &stack.gateway.url(),
+        )];
         let traefik = Traefik::start(&stack, api_rule, &routers).await;
         assert_eq!(
             traefik.stale_rename(HEADER_PATH).await.verdict(),
@@ -178,9 +226,9 @@ async fn the_whole_api_overlay_outranks_agentas_router() {
 
 #[tokio::test]
 async fn with_no_gateway_the_fallback_stops_what_may_be_automatic_and_nothing_else() {
-    for (api_rule, overlay) in [PLAIN, SSL] {
+    for api_rule in [PLAIN, SSL] {
         let stack = Stack::embedded().await;
-        let traefik = Traefik::start(&stack, api_rule, &[fallback(overlay)]).await;
+        let traefik = Traefik::start(&stack, api_rule, &[fallback(api_rule)]).await;
         for (caller, status) in [
             (Caller::AGENT, 502),
             (Caller::LEGACY_AGENT, 502),
@@ -214,11 +262,11 @@ async fn check_tells_a_missing_router_from_one_that_rewrites_the_path() {
             ])
             .await
     };
-    check(&Traefik::start(&stack, PLAIN.0, &[renames(PLAIN.1, &stack)]).await)
+    check(&Traefik::start(&stack, PLAIN, &[renames(PLAIN, &stack)]).await)
         .await
         .exits(0);
 
-    let traefik = Traefik::start(&stack, PLAIN.0, &[]).await;
+    let traefik = Traefik::start(&stack, PLAIN, &[]).await;
     stack.rename(Caller::BROWSER, "s1", "Q3 plan").await;
     assert_eq!(
         traefik.stale_rename(HEADER_PATH).await.name().unwrap(),
@@ -227,10 +275,9 @@ async fn check_tells_a_missing_router_from_one_that_rewrites_the_path() {
     check(&traefik).await.exits(1).says("unguarded");
 
     // What ingress-nginx makes of `rewrite-target: /$1` on a path with no group.
-    let rewriting = renames(PLAIN.1, &stack)
-        .replace("service =", "middlewares = ['to-root']\nservice =")
+    let rewriting = renames(PLAIN, &stack).replace("middlewares = [", "middlewares = ['to-root', ")
         + "[http.middlewares.to-root.replacePath]\npath = '/'\n";
-    let traefik = Traefik::start(&stack, PLAIN.0, &[rewriting]).await;
+    let traefik = Traefik::start(&stack, PLAIN, &[rewriting]).await;
     let ran = check(&traefik).await.exits(1);
     ran.says("rewrite-target").omits("unguarded");
 }

@@ -1,6 +1,4 @@
-# The part of Agenta's stack that the overlays meet, under its service and network names.
-name: nameguard-test-agenta
-
+# The part of Agenta's stack that the script meets, under its service and network names.
 services:
   api:
     extends: { file: "${NAMEGUARD}/tests/compose/api.yml", service: api }
@@ -15,10 +13,15 @@ services:
     init: true
     command: [sleep, infinity]
     environment:
-      AGENTA_API_INTERNAL_URL: http://api:8000/api
+      AGENTA_API_INTERNAL_URL: ${AGENTA_API_INTERNAL_URL:-}
     networks: [agenta-oss-gh-network]
     labels: [traefik.enable=false]
   runner: *caller
+
+  # Its psql prints its arguments and its input. tests/operator runs that SQL on a real Postgres.
+  postgres:
+    <<: *caller
+    volumes: ["./psql:/usr/local/bin/psql:ro"]
 
   redis-durable:
     image: redis:8
@@ -27,16 +30,22 @@ services:
     labels: [traefik.enable=false]
 
   traefik:
+    profiles: [with-traefik]
     image: traefik:2
     command:
       - --providers.docker
-      - --providers.docker.constraints=Label(`com.docker.compose.project`,`nameguard-test-agenta`)
+      - --providers.docker.constraints=Label(`com.docker.compose.project`,`${COMPOSE_PROJECT_NAME}`)
       - --entrypoints.web.address=:80
     volumes:
       - /var/run/docker.sock:/var/run/docker.sock
     networks: [agenta-oss-gh-network]
-    ports:
-      - 127.0.0.1::80
+
+  nginx:
+    profiles: [with-nginx]
+    image: nginx:1
+    volumes: ["./nginx.conf:/etc/nginx/nginx.conf:ro"]
+    networks: [agenta-oss-gh-network]
+    depends_on: [api]
 
 networks:
   agenta-oss-gh-network:

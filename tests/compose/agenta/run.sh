@@ -3,8 +3,9 @@
 # without waiting for its health. Other arguments go to Compose.
 set -euo pipefail
 shopt -s nullglob
-compose=(docker compose)
-for file in hosting/docker-compose/oss/docker-compose.gh{,.*.local}.yml; do
+cd "$(dirname "$0")"
+compose=(docker compose --env-file agenta.env)
+for file in docker-compose.gh{,.*.local}.yml; do
   compose+=(--file "$file")
 done
 

@@ -1,6 +1,6 @@
-# For a stack that sets AGENTA_API_INTERNAL_URL, where agents call the API without passing Traefik.
+# For a stack that sets AGENTA_API_INTERNAL_URL, where agents call the API without passing its proxy.
 # All of these two containers' calls to the API then cross a gateway, and fail while none is up.
-# Copy it beside the main overlay, then run `run.sh --recreate runner --recreate services`.
+# `nameguard install` says when this file is needed, and how to apply it.
 services:
   services: &through-the-gateway
     environment:

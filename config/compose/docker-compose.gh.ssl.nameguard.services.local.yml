@@ -1,1 +1,0 @@
-docker-compose.gh.nameguard.services.local.yml
