@@ -94,6 +94,10 @@ impl Play {
     }
 
     pub(super) async fn load(&mut self) {
+        // Undecided: the dump bears on whose name that is, unless the transcript was asked before.
+        if self.known.ends_in_repeats_of_a_found_name() {
+            return;
+        }
         self.rig.load(&self.dump.0).await;
         self.known.load(&self.dump.1);
         self.doubt(Stamp::Foreign);

@@ -44,7 +44,7 @@ fn shorten(seed: u64, mut history: History) -> History {
 
 #[test]
 fn names_answers_and_findings_follow_a_plain_model() {
-    let cases = std::env::var("NAMEGUARD_TEST_CASES").unwrap_or("0..1000".into());
+    let cases = std::env::var("NAMEGUARD_TEST_CASES").unwrap_or("0..1200".into());
     let (from, to) = cases.split_once("..").expect("cases as FROM..TO");
     let seeds = from.parse().unwrap()..to.parse().unwrap();
     let fails = |seed: &u64| catch_unwind(|| play(*seed, &History::draw(*seed))).is_err();

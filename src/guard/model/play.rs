@@ -126,6 +126,9 @@ impl Play {
             }
             Step::Approve { call, is_warm } => {
                 if let Some(name) = self.parked.take() {
+                    if !is_warm {
+                        self.note(Record::Abandoned(name.clone()));
+                    }
                     self.agent(call, &name, is_warm.then(|| name.clone())).await;
                 }
             }
@@ -199,7 +202,9 @@ impl Play {
     /// A gateway or a command reads the row.
     pub(super) fn look(&mut self) -> Outcome {
         let outcome = self.outcome();
-        if outcome.last != self.name {
+        let is_unknown_clear =
+            self.row().name == Some(String::new()) && outcome.cleared_at.is_none();
+        if outcome.last != self.name || is_unknown_clear {
             let since = outcome.protected().map(|(_, at)| *at);
             let author = self.transcript.author_of_found(&self.name, since);
             self.lands(&self.name.clone(), Source::Found(author));
@@ -235,7 +240,13 @@ impl Play {
     }
 
     async fn person(&mut self, client: Client, name: &str) {
-        let cleared_at = self.outcome().cleared_at;
+        let is_killed = self.row().killed;
+        let now = if is_killed {
+            self.outcome()
+        } else {
+            self.look()
+        };
+        let cleared_at = now.cleared_at;
         let source = match client {
             Client::LegacyBrowser if !name.is_empty() => Source::LegacyBrowser { cleared_at },
             _ => Source::Sent(Author::Person),
@@ -253,8 +264,7 @@ impl Play {
         }
         let reply = self.gateway().try_rename(client.caller(), name).await;
         assert_eq!(reply.status, 200, "a person's rename: {reply:?}");
-        if !self.row().killed {
-            self.look();
+        if !is_killed {
             self.lands(name, source);
             self.note_stamping();
         }

@@ -150,7 +150,7 @@ fn draw_steps(rng: &mut Rng) -> Vec<Step> {
         call,
         is_warm: coin,
     };
-    vec![match rng.u8(..48) {
+    vec![match rng.u8(..50) {
         0..3 => Step::Switch(pick(rng, &[Mode::Observe, Mode::Enforce])),
         3 => Step::Message,
         4 => Step::Heartbeat,
@@ -176,6 +176,15 @@ fn draw_steps(rng: &mut Rng) -> Vec<Step> {
         44 => Step::Dump,
         45 => Step::Load,
         46 => Step::Flush,
-        _ => return vec![Step::Dump, Step::Flush, Step::Load],
+        47 => return vec![Step::Dump, Step::Flush, Step::Load],
+        // The gateways go on working until the operator has loaded the dump.
+        _ => {
+            return [
+                &[Step::Dump, Step::Flush][..],
+                &*draw_steps(rng),
+                &[Step::Load],
+            ]
+            .concat();
+        }
     }]
 }

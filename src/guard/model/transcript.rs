@@ -8,6 +8,8 @@ pub(super) enum Record {
     Message(String),
     /// The agent called for this name.
     Called(String),
+    /// A parked call for this name was resumed under a new id, so the first never gets a result.
+    Abandoned(String),
     Ran {
         name: String,
         is_authorized: bool,
@@ -89,6 +91,12 @@ impl Transcript {
             // The store may have lost a person's name, and a guess may keep one.
             Some(Author::Agent | Author::Title)
                 if protected_since.is_none() && self.shows_a_persons_control() =>
+            {
+                Author::Unproven
+            }
+            None if self
+                .since(0)
+                .any(|it| *it == Record::Abandoned(name.into())) =>
             {
                 Author::Unproven
             }
