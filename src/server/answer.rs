@@ -10,7 +10,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::activity::InFlight;
 
 /// Counts as a request in progress until it is dropped.
-pub(super) struct Answer<B> {
+pub(super) struct AnswerBody<B> {
     pub(super) body: B,
     pub(super) at_shutdown: AtShutdown,
     pub(super) _in_flight: InFlight,
@@ -23,7 +23,7 @@ pub(super) enum AtShutdown {
     Ends(Pin<Box<WaitForCancellationFutureOwned>>),
 }
 
-impl<B: Body + Unpin> Body for Answer<B> {
+impl<B: Body + Unpin> Body for AnswerBody<B> {
     type Data = B::Data;
     type Error = B::Error;
 

@@ -105,7 +105,7 @@ fn idlest(workers: &[Worker]) -> &Worker {
 
 async fn stop(workers: &[Worker], layer: &NameGuardLayer) {
     let lifecycles = || workers.iter().map(|worker| &*worker.lifecycle);
-    // Side by side, or one long download would leave the guard no time for its repairs.
+    // Side by side, or one long download would leave the guard no time to put names back.
     tokio::join!(
         join_all(lifecycles().map(Lifecycle::finish_requests)),
         layer.drain()

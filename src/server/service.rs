@@ -11,7 +11,7 @@ use http_body::Body;
 use hyper::body::Incoming;
 use tower::Service;
 
-use super::answer::{Answer, AtShutdown};
+use super::answer::{AnswerBody, AtShutdown};
 use super::lifecycle::Lifecycle;
 use super::refusals;
 use super::socket::Socket;
@@ -41,7 +41,7 @@ impl Gateway {
 }
 
 impl hyper::service::Service<Request<Incoming>> for Gateway {
-    type Response = Response<Answer<Download>>;
+    type Response = Response<AnswerBody<Download>>;
     type Error = Infallible;
     type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
 
@@ -93,7 +93,7 @@ impl hyper::service::Service<Request<Incoming>> for Gateway {
                 let connection = response.headers_mut().entry(CONNECTION);
                 connection.or_insert(HeaderValue::from_static("close"));
             }
-            Ok(response.map(|body| Answer {
+            Ok(response.map(|body| AnswerBody {
                 body,
                 at_shutdown,
                 _in_flight: in_flight,

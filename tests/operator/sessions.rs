@@ -103,7 +103,7 @@ async fn the_history_says_who_wrote_each_name_and_why_it_was_judged_so() {
     assert_eq!(history[2]["user_id"], user_id(7));
     let table = stack.run(&["inspect", "s1"]).await.exits(0).out;
     let summary = "name      \"Chat\"\nsource    replaced: it is automatic, and protected because it \
-                   replaced a person's name\nreplaced  \"Q3 plan\"\n";
+                   replaced a person's name\nprevious  \"Q3 plan\"\n";
     assert!(table.contains(summary), "{table}");
     let line = table
         .lines()

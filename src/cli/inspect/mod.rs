@@ -84,7 +84,7 @@ fn write_journal(out: &mut impl Write, journal: &Journal, now: Timestamp) -> io:
             explain(record.source)
         )?;
         if let Some(previous) = record.previous_name {
-            writeln!(out, "replaced  {}", Escaped(&quoted(previous)))?;
+            writeln!(out, "previous  {}", Escaped(&quoted(previous)))?;
         }
         writeln!(out, "revision  {}", record.revision)?;
     }
