@@ -113,7 +113,11 @@ impl Question {
     /// The first line that fits decides.
     fn about_found_name(&self, transcript: &Transcript) -> Option<Proof> {
         let (written, told_certain) = self.follow_renames(transcript);
-        let is_title = || transcript.messages.iter().any(|it| self.is_title_of(it));
+        // Agenta fills a nameless row from any message. Only a browser puts a title over a name.
+        let is_title = || match self.over_protected {
+            None => transcript.messages.iter().any(|it| self.is_title_of(it)),
+            Some(_) => self.about_browsers_name(false, transcript) == Some(Proof::Title),
+        };
         // Over a protected name, the journal itself keeps the person's control.
         let is_disputed = self.over_protected.is_none() && transcript.shows_a_persons_control();
         match written.or_else(|| is_title().then_some(Proof::Title)) {

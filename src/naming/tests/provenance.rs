@@ -278,6 +278,17 @@ fn a_name_found_over_a_persons_is_the_agents_only_by_a_later_rename() {
 }
 
 #[test]
+fn a_name_found_over_a_persons_is_a_title_only_as_a_browser_would_make_it() {
+    for (found, expected) in [("First", Title), ("Second", Typed)] {
+        let mut story = Story::new();
+        story.write(Person, "Mine");
+        story.read(found);
+        let messages = [said("First"), said("Second")];
+        assert_eq!(proof(&story, &messages, &[]), Some(expected));
+    }
+}
+
+#[test]
 fn part_of_a_transcript_proves_nothing_about_a_found_name() {
     let mut story = Story::new();
     story.read("Found");
