@@ -55,7 +55,7 @@ impl Write {
             None => Journal::default().question(&self.entry),
         };
         let is_answered = |transcript: &Transcript| question.answer(transcript).is_some();
-        let transcript = self.transcript(is_answered, PERSONS_PATIENCE).await;
+        let transcript = Box::pin(self.transcript(is_answered, PERSONS_PATIENCE)).await;
         let proof = transcript.ok().and_then(|it| question.answer(&it));
         if proof.is_none() {
             telemetry::count(telemetry::NO_TRANSCRIPT);

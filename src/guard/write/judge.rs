@@ -15,14 +15,15 @@ impl Write {
     /// Stops a write that the rule refuses.
     pub(super) async fn judge(&mut self, open: &mut OpenJournal) -> Result<bool, Stop> {
         if self.entry.author() == Author::Unproven && self.by_the_journal(open).is_err() {
-            Box::pin(self.check_title(Some(open))).await;
+            self.check_title(Some(open)).await;
         }
         if self.entry.is_claim() {
             return Ok(true);
         }
 
         let mut verdict = self.verdict(open).await?;
-        if verdict.is_err() || self.shows_late_write(open) {
+        let is_unclear = verdict.is_err() && !open.questions().is_empty();
+        if is_unclear || self.shows_late_write(open) {
             Box::pin(self.settle_name(open)).await?;
             verdict = self.verdict(open).await?;
             // A refusal quotes the name and a put-back changes it, so neither goes by a stale read.

@@ -114,7 +114,7 @@ impl Write {
             let mut loaded = None;
             match self.steps(&mut loaded).await {
                 Ok(outcome) => outcome,
-                Err(stop) => Box::pin(self.stopped(stop, loaded)).await,
+                Err(stop) => self.stopped(stop, loaded).await,
             }
         });
         let outcome = ticket.unless_shed(guarded).await;

@@ -40,7 +40,7 @@ impl From<StoreFailure> for Stop {
 impl Write {
     /// Ends the write, or forwards it all the same. This is where people differ from agents, and
     /// `observe` mode from `enforce`.
-    pub(super) async fn stopped(&mut self, stop: Stop, mut open: Option<OpenJournal>) -> Outcome {
+    pub(super) async fn stopped(&mut self, stop: Stop, open: Option<OpenJournal>) -> Outcome {
         if let Stop::NoStore = stop {
             self.note_outage();
         }
@@ -59,11 +59,15 @@ impl Write {
             }
             _ => None,
         };
-        if let Some(outcome) = ending {
-            self.hand_over(open.as_deref(), self.withdrawn());
-            return outcome;
-        }
+        let Some(outcome) = ending else {
+            return Box::pin(self.go_ahead(open, may_lock)).await;
+        };
+        self.hand_over(open.as_deref(), self.withdrawn());
+        outcome
+    }
 
+    /// Forwards a write that stopped, with the lock if it `may_lock` and can get that out of turn.
+    async fn go_ahead(&mut self, mut open: Option<OpenJournal>, may_lock: bool) -> Outcome {
         // An empty journal may be of a session that does not exist, and must leave no key.
         let lockable = open
             .as_mut()
