@@ -15,9 +15,13 @@ impl Journal {
             if !other.row.is_empty() {
                 journal.meet_row(&other.row, other.row_since, other.row_since);
             }
+            // A journal leaves the store once all its writes are turned down, so a copy that has only
+            // writes in flight must not bring it back. Their senders store them again if need be.
+            let is_pending = |it: &Entry| it.is_void() || matches!(it.status, Status::InFlight(_));
+            let has_news = !other.entries.iter().all(is_pending);
             let mut missing = Vec::new();
             for entry in &other.entries {
-                if !journal.absorb(entry) && !journal.has_moved_on_from(entry) {
+                if !journal.absorb(entry) && has_news && !journal.has_moved_on_from(entry) {
                     missing.push(entry.clone());
                 }
             }

@@ -13,9 +13,8 @@ const HEAD: usize = 9;
 
 /// How long a journal with no protected name outlasts its last entry.
 const IDLE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-/// How long a journal with no name in it is kept, because it was erased or its only writes were turned
-/// down. That is longer than a gateway holds a copy, which would bring the names back.
-const NAMELESS_LIFE: Duration = Duration::from_secs(10 * 60);
+/// How long an erased journal is kept, empty: longer than a gateway holds a copy or awaits a write.
+const ERASED_LIFE: Duration = Duration::from_secs(10 * 60);
 
 /// The journals of the projects that have a session of one id.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -127,13 +126,14 @@ impl Session {
 }
 
 fn expires(journal: &Journal) -> Timestamp {
-    if journal.entries.is_empty() {
-        journal.forgotten_at + NAMELESS_LIFE
-    } else if journal.entries.iter().all(Entry::is_void) {
-        journal.latest() + NAMELESS_LIFE
-    } else if journal.rightful().is_protected() {
+    // A session that was made again has no entries at first, and must still keep its revision.
+    let has_revision = journal.revision > 0 && !journal.row.is_empty();
+    if journal.rightful().is_protected() {
         Timestamp::NEVER
+    } else if has_revision || !journal.entries.iter().all(Entry::is_void) {
+        journal.latest().max(journal.row_since) + IDLE_LIFE
     } else {
-        journal.latest() + IDLE_LIFE
+        // For one that was never erased, and whose writes were all turned down, this has passed.
+        journal.forgotten_at + ERASED_LIFE
     }
 }

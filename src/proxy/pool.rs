@@ -23,7 +23,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(1);
 const AGE_LIMIT: Duration = Duration::from_secs(30);
 
 /// An answer, and the connection that its body is arriving on.
-type Answer<B> = (Response<Incoming>, Connection<B>);
+type Exchange<B> = (Response<Incoming>, Connection<B>);
 
 pub(super) struct Pool<B> {
     connector: Connector,
@@ -49,7 +49,7 @@ impl<B: RequestBody> Pool<B> {
         &self.connector.upstream
     }
 
-    pub(super) async fn send(&self, request: Request<B>) -> Result<Answer<B>, Error> {
+    pub(super) async fn send(&self, request: Request<B>) -> Result<Exchange<B>, Error> {
         let is_read = request.method().is_safe() && request.body().is_end_stream();
         let mut request = request.map(Either::Left);
         while let Some(mut connection) = self.take() {
@@ -73,7 +73,7 @@ impl<B: RequestBody> Pool<B> {
         Box::pin(self.send_fresh(request)).await
     }
 
-    async fn send_fresh(&self, request: Outgoing<B>) -> Result<Answer<B>, Error> {
+    async fn send_fresh(&self, request: Outgoing<B>) -> Result<Exchange<B>, Error> {
         let connection = Connection::open(&self.connector).await;
         let mut connection = connection.map_err(Error::NotSent)?;
         match connection.send(request).await {

@@ -4,7 +4,7 @@ use super::provenance::{called, said};
 use super::{BROWSER, Story, row};
 use crate::naming::Authorization::{Marker, Pair};
 use crate::naming::Writer::{Agent, Person, PutBack};
-use crate::naming::{Allowed, Entry, Finding, Proof, Refusal, Replacing};
+use crate::naming::{Allowed, Entry, Finding, Proof, Refusal, Replacing, Session};
 
 #[test]
 fn a_protected_name_yields_only_to_its_pair_or_its_marker() {
@@ -211,4 +211,8 @@ fn a_new_row_starts_afresh_and_no_copy_brings_the_old_names_back() {
     story.journal.merge(&before, now);
     assert_eq!(story.journal.entries, []);
     assert!(story.journal.revision > before.revision);
+
+    let (bytes, _) = Session::default().encode(Some(&story.journal), now);
+    let stored = Session::decode(&bytes, now).unwrap().take("");
+    assert_eq!(stored.revision, story.journal.revision);
 }

@@ -29,11 +29,23 @@ async fn a_viewers_writes_leave_no_name_and_no_key() {
         }
         wait(1.0).await;
         assert!(!rig.store.holds("Theirs"));
-        let keys = || Vec::from_iter(rig.store.memory.data().keys().cloned());
-        assert!(keys().iter().all(|key| !key.starts_with("invented")));
-        // Another gateway may have a copy of the write, so word of its rejection stays a while.
-        wait(600.0).await;
-        assert_eq!(keys(), [SESSION]);
+        assert_eq!(Vec::from_iter(rig.store.memory.data().keys()), [SESSION]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_does_another_gateways_copy_bring_such_a_write_back() {
+    for seconds_in_the_api in [0.5, 5.0] {
+        let (rig, here) = Rig::start();
+        rig.api.heartbeat(SESSION, "");
+        let _slow = rig.slow(On::write(), seconds_in_the_api, Delay::BeforeItActs);
+        let viewer = Caller::BROWSER.role(Role::Viewer);
+        let renames = [here, rig.replica(), rig.replica()].map(|s| s.begin(viewer, "Theirs"));
+        for rename in renames {
+            assert_eq!(rename.reply().await.status, 403);
+        }
+        wait(A_LONG_WHILE).await;
+        assert!(rig.store.memory.data().is_empty(), "{seconds_in_the_api}");
     }
 }
 
