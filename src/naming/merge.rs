@@ -61,11 +61,13 @@ impl Journal {
     fn has_moved_on_from(&self, entry: &Entry) -> bool {
         // Format 1 keeps only the present state, so any other entry from that format is older.
         let is_outdated = entry.is_migrated() && self.landed().any(Entry::is_migrated);
-        // A person's old write does no harm, and a store that lost its data needs it back.
-        let is_persons = entry.author() == Author::Person
-            && entry.writer != Writer::Found
-            && entry.landed().is_some();
-        let is_trimmed = entry.began <= self.trimmed_until && !is_persons;
+        // A person's last write is never trimmed, so the store must have lost it.
+        let is_persons = |it: &Entry| {
+            it.author() == Author::Person && it.writer != Writer::Found && it.landed().is_some()
+        };
+        let is_persons_last = is_persons(entry)
+            && !(self.entries.iter()).any(|it| is_persons(it) && it.began > entry.began);
+        let is_trimmed = entry.began <= self.trimmed_until && !is_persons_last;
         is_outdated || is_trimmed || entry.is_on_row_before(self.row_since)
     }
 

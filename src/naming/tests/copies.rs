@@ -267,3 +267,16 @@ fn an_answer_from_another_copy_puts_a_write_ahead_of_a_name_found_after_it() {
     store.journal.merge(&held.journal, store.now);
     assert_eq!(store.rightful(), ("Typed later", true));
 }
+
+#[test]
+fn an_old_copy_does_not_outdate_an_authorization_while_trimming_is_put_off() {
+    let mut store = Story::new();
+    (0..20).for_each(|_| _ = store.write(Person, "Mine"));
+    let held = store.journal.clone();
+    store.write(Person, "Mine");
+    store.read("Found");
+
+    let revision = store.journal.revision;
+    store.journal.merge(&held, store.now);
+    assert_eq!(store.journal.revision, revision);
+}
