@@ -94,9 +94,9 @@ pub(super) fn describe(restored: &Restored, id: &str) -> String {
             )
         }
         Restored::Nothing => format!(
-            "there is nothing to restore for session \"{id}\": no name that a person is known to have \
-             chosen was replaced by one that is proved automatic. To choose a name yourself, find it \
-             with `nameguard inspect {id}` and pass its number to --entry"
+            "there is nothing to restore for session \"{id}\": its name is not known to be an automatic one \
+             that replaced a person's. To choose a name yourself, find it with `nameguard inspect {id}` \
+             and pass its number to --entry"
         ),
     }
 }

@@ -53,9 +53,7 @@ pub(crate) enum Writer {
 }
 
 /// What the transcript, or Agenta's own guard, has shown about a name.
-///
-/// Where two copies disagree the later variant wins, since it keeps the name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Proof {
     /// It is the title of a message.
     Title,
@@ -204,7 +202,8 @@ impl Entry {
             (self.name, self.digest) = (other.name.clone(), None);
         }
         self.learn(other.status);
-        self.proof = self.proof.max(other.proof);
+        // Writes have been judged by the first proof, and a later one must not make them late.
+        self.proof = self.proof.or(other.proof);
         self.replaces = self.replaces.or(other.replaces);
         self.user = self.user.or(other.user);
         self.stamps |= other.stamps;

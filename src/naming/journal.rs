@@ -110,7 +110,7 @@ impl Journal {
     pub(super) fn prove(&mut self, id: u64, proof: Proof) {
         self.revise(|journal| {
             if let Some(entry) = journal.entry_mut(id) {
-                entry.proof = entry.proof.max(Some(proof));
+                entry.proof = entry.proof.or(Some(proof));
             }
         });
     }

@@ -137,6 +137,13 @@ impl Walk<'_> {
             self.judge(&page.sessions, asked).await?;
             window = page.next;
         }
+        if self.totals.project_id.is_empty() && !self.audit.prune {
+            let label = &self.key.label;
+            self.progress.tell(format_args!(
+                "the project of {label} has no sessions to audit"
+            ));
+            return Ok(());
+        }
         if self.totals.project_id.is_empty() {
             let project = self.operator.project(&self.key.secret).await;
             let project = project.context("it lists no sessions, and cannot name its project")?;

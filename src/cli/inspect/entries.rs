@@ -67,7 +67,7 @@ fn why(entry: &Entry) -> &'static str {
         (Some(Proof::Renamed | Proof::Overwrote), _) => "the agent's last rename wrote it",
         (Some(Proof::Disputed), _) => "it looks automatic, but a person had control",
         (Some(Proof::Asked), _) => "an agent wrote it with an authorization",
-        (Some(Proof::Typed), _) => "nothing automatic explains it",
+        (Some(Proof::Typed), _) => "no agent or auto-title wrote it",
         (Some(Proof::Stamped), _) => "Agenta's own guard calls it a person's",
         (None, Writer::Browser { .. } | Writer::Found) => "author not confirmed yet",
         (None, Writer::PutBack) => "a late write had replaced it",

@@ -280,3 +280,16 @@ fn an_old_copy_does_not_outdate_an_authorization_while_trimming_is_put_off() {
     store.journal.merge(&held, store.now);
     assert_eq!(store.journal.revision, revision);
 }
+
+#[test]
+fn a_later_doubt_about_a_title_does_not_put_it_back_over_the_agents_name() {
+    let mut store = Story::new();
+    store.read("A title");
+    let (title, mut slow) = (store.journal.entries[0].id, store.journal.clone());
+    store.journal.prove(title, Proof::Title);
+    store.write(Agent, "The agent's");
+
+    slow.prove(title, Proof::Disputed);
+    store.journal.merge(&slow, store.now);
+    assert_eq!(store.rightful(), ("The agent's", false));
+}
