@@ -91,7 +91,8 @@ recreate_command() {
   services=$(container services --all)
   env_file=$(label "$services" "$COMPOSE.project.environment_file")
   [[ -z $env_file ]] || printf 'ENV_FILE=%q ' "$env_file"
-  printf 'docker compose --project-name %q' "$project"
+  # Compose would otherwise call the gateways orphans, and advise removing them.
+  printf 'COMPOSE_IGNORE_ORPHANS=1 docker compose --project-name %q' "$project"
   [[ -z $env_file ]] || printf ' --env-file %q' "$env_file"
   while read -r file; do
     printf ' --file %q' "$file"
