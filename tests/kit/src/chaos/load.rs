@@ -55,16 +55,8 @@ impl Run {
             let dice = Rng::with_seed(self.seed.rotate_left(32) ^ state.started);
             (id, dice)
         };
-        self.api.ingest(&id, [record::user_message(MESSAGE)]);
-        let message = Message {
-            text: MESSAGE.into(),
-            sent: self.now(),
-            recorded: Some(self.now()),
-        };
-        self.with(&id, |Session { history, .. }| {
-            history.messages.push(message);
-            history.round_trip = STORE_TIME;
-        });
+        self.with(&id, |session| session.history.round_trip = STORE_TIME);
+        self.say(&id, MESSAGE);
         if dice.bool() {
             self.api.heartbeat(&id, MESSAGE);
         }
@@ -107,12 +99,26 @@ impl Run {
                 (3..5, Some((refused, true))) => (Author::Asked(refused), Caller::LEGACY_AGENT),
                 _ => (Author::Automatic, dice.choice(AGENTS).unwrap()),
             };
+            // Without a message since the person's rename, every authorization would be refused.
+            if matches!(author, Author::Asked(_)) && dice.bool() {
+                self.say(id, "Rename it, please");
+            }
             let name = format!("name {writer}.{turn}");
             let write = self.send(id, name, author, caller, &mut dice).await;
             let mut state = self.state();
             state.answered += u64::from(write.answer.is_some());
             *state.report.answers.entry(write.summary()).or_default() += 1;
         }
+    }
+
+    fn say(&self, id: &str, text: &str) {
+        self.api.ingest(id, [record::user_message(text)]);
+        let message = Message {
+            text: text.into(),
+            sent: self.now(),
+            recorded: Some(self.now()),
+        };
+        self.with(id, |session| session.history.messages.push(message));
     }
 
     /// Waits until every repair is due, then sends one more stale rename.
