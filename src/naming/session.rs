@@ -127,7 +127,7 @@ impl Session {
 
 fn expires(journal: &Journal) -> Timestamp {
     // A session that was made again has no entries at first, and must still keep its revision.
-    let has_revision = journal.revision > 0 && !journal.row.is_empty();
+    let has_revision = journal.revision > 0 && journal.row_since > journal.forgotten_at;
     if journal.rightful().is_protected() {
         Timestamp::NEVER
     } else if has_revision || !journal.entries.iter().all(Entry::is_void) {
